@@ -26,7 +26,7 @@ from scipy.signal import resample_poly
 
 import neckband
 from benchmarks.bench import NECKBAND, Bench, Cost, command_cost, cpu_seconds, joined, table
-from neckband.storage.catalog import Catalog
+from neckband.storage.read.catalog import Catalog
 from scenes.render import RATE
 from tests.alsa_rig import LiveCard
 

@@ -23,8 +23,8 @@ import soundfile
 
 from benchmarks.bench import Bench, table
 from neckband import demo
-from neckband.storage.catalog import EVERYTHING, Catalog, Range
-from neckband.storage.clock import boot_seconds
+from neckband.storage.format.clock import boot_seconds
+from neckband.storage.read.catalog import EVERYTHING, Catalog, Range
 from neckband.storage.verify import verify
 from tests.alsa_rig import plugin
 from tests.service.rig import Service, eventually

@@ -18,8 +18,8 @@ import pyrage
 from benchmarks.bench import Bench, cpu_seconds, joined, read, separated, table
 from neckband.config import Config
 from neckband.options import Layout
-from neckband.storage import encoder
-from neckband.storage.writer import Writer
+from neckband.storage.write import encoder
+from neckband.storage.write.writer import Writer
 from neckband.tracks import Tracks
 from scenes.render import RATE
 

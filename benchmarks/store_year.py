@@ -16,9 +16,9 @@ import numpy as np
 from benchmarks.bench import NECKBAND, Bench, table
 from neckband import demo
 from neckband.config import Config
-from neckband.storage.catalog import DAY_SECONDS, Catalog, day_name, segment_name
-from neckband.storage.record import RECORD_FILE
-from neckband.storage.writer import Writer
+from neckband.storage.format.record import RECORD_FILE
+from neckband.storage.read.catalog import DAY_SECONDS, Catalog, day_name, segment_name
+from neckband.storage.write.writer import Writer
 from tests.alsa_rig import file_card
 
 DAYS, MINUTES = 365, 1440

@@ -16,8 +16,8 @@ from neckband.cli.store_options import (
 )
 from neckband.errors import NeckbandError
 from neckband.storage.delete import deletable, delete, settle
-from neckband.storage.segment import Segment
-from neckband.storage.timeline import Audio, Hole
+from neckband.storage.read.segment import Segment
+from neckband.storage.read.timeline import Audio, Hole
 
 
 @click.command(epilog=TIMES)

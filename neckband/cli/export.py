@@ -45,7 +45,7 @@ def command(
     from neckband.storage.export import ExportOptions, export
 
     if identity:
-        from neckband.storage.encryption import read_identities
+        from neckband.storage.format.encryption import read_identities
 
         options["identities"] = [key for path in identity for key in read_identities(path)]
     with Bar() as bar:

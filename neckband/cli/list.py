@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from neckband.cli.store_options import TIMES, counted, open_range, print_json, print_timeline, store_options
-from neckband.storage.catalog import EVERYTHING
-from neckband.storage.timeline import Hole, timeline
+from neckband.storage.read.catalog import EVERYTHING
+from neckband.storage.read.timeline import Hole, timeline
 
 NEWEST_SEGMENTS = 1500  # a day and an hour, at the default length
 

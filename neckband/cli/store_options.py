@@ -12,8 +12,8 @@ import click
 
 from neckband import config
 from neckband.cli.progress import clock
-from neckband.storage.catalog import Catalog, Range
-from neckband.storage.timeline import Audio, Hole
+from neckband.storage.read.catalog import Catalog, Range
+from neckband.storage.read.timeline import Audio, Hole
 from neckband.storage.times import parse_range
 
 TIMES = """\b

@@ -5,7 +5,7 @@ import click
 from neckband.cli.progress import Bar
 from neckband.cli.store_options import TIMES, counted, open_range, print_json, store_options
 from neckband.errors import NeckbandError
-from neckband.storage.catalog import EVERYTHING
+from neckband.storage.read.catalog import EVERYTHING
 from neckband.storage.verify import verify
 
 

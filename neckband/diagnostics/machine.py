@@ -18,7 +18,7 @@ from neckband.diagnostics.findings import Finding, fault, note, ok
 from neckband.options import Layout
 from neckband.separation.separator import Separator
 from neckband.service.pace import TOO_SLOW
-from neckband.storage.clock import EARLIEST_UTC, read_clock
+from neckband.storage.format.clock import EARLIEST_UTC, read_clock
 
 DAY_SECONDS = 86400
 TRIAL_SECONDS = 3  # of audio; also the most wall time that the trial takes

@@ -12,7 +12,7 @@ from neckband.config import Config, daily_span
 from neckband.disk import replace_file, sync_folder
 from neckband.errors import NeckbandError
 from neckband.service.wording import spoken
-from neckband.storage.clock import Clock, boot_seconds, read_clock
+from neckband.storage.format.clock import Clock, boot_seconds, read_clock
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from neckband.capture.alsa import AlsaSource, CardError, Overrun
 from neckband.config import LOWEST_RATE, Config
 from neckband.service.pause import Pause
 from neckband.service.system import hurry_this_thread
-from neckband.storage.clock import boot_seconds
+from neckband.storage.format.clock import boot_seconds
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from neckband.service.reader import Reader
 from neckband.service.runtime import note
 from neckband.service.storing import Storing
 from neckband.service.wording import spoken
-from neckband.storage.clock import boot_seconds, read_clock
+from neckband.storage.format.clock import boot_seconds, read_clock
 
 RECENT_SECONDS = 300  # for which an overrun counts against health
 STALL_SECONDS = 5

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from neckband.arrays import Flags, Floats
 from neckband.config import Config
 from neckband.service.reader import Form, Gap
-from neckband.storage.writer import Writer
+from neckband.storage.write.writer import Writer
 from neckband.tracks import Status
 
 QUEUE_BLOCKS = 240  # 46 s of the shortest blocks that the card gives

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from neckband import disk
 from neckband.errors import NeckbandError
-from neckband.storage import filing
-from neckband.storage.catalog import Catalog, Range
-from neckband.storage.lock import POLL_SECONDS, close_request
-from neckband.storage.record import RECORD_FILE
-from neckband.storage.segment import Segment
+from neckband.storage.format.record import RECORD_FILE
+from neckband.storage.read.catalog import Catalog, Range
+from neckband.storage.read.segment import Segment
 from neckband.storage.verify import leftovers
+from neckband.storage.write import filing
+from neckband.storage.write.lock import POLL_SECONDS, close_request
 
 IN_FLIGHT_SECONDS = 1.5  # for what has been heard to pass through the separator and reach the store
 CLOSING_SECONDS = 45.0  # longer than a stall that the recorder survives

@@ -14,9 +14,9 @@ import soundfile
 from neckband.config import TRACKS
 from neckband.errors import NeckbandError
 from neckband.outputs import Outputs
-from neckband.storage.catalog import Catalog, Range
-from neckband.storage.record import Damaged, iso
-from neckband.storage.timeline import Audio, Hole, timeline
+from neckband.storage.format.record import Damaged, iso
+from neckband.storage.read.catalog import Catalog, Range
+from neckband.storage.read.timeline import Audio, Hole, timeline
 from neckband.turns import merged
 
 LONGEST_SILENCE_HOURS = 48  # for one gap: more is a range that nobody meant

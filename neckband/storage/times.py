@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from neckband.errors import NeckbandError
-from neckband.storage.catalog import Range
+from neckband.storage.read.catalog import Range
 
 EXAMPLES = "14:30, 'yesterday 9am', -10m, 2027-01-02T14:30 or a segment number"
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from neckband.storage.catalog import CLOCK_FILE, Catalog, Day, Range
-from neckband.storage.record import RECORD_FILE, Damaged
-from neckband.storage.segment import Segment
+from neckband.storage.format.record import RECORD_FILE, Damaged
+from neckband.storage.read.catalog import CLOCK_FILE, Catalog, Day, Range
+from neckband.storage.read.segment import Segment
 
 
 class Problem(NamedTuple):

@@ -10,7 +10,7 @@ import pytest
 
 from neckband.diagnostics import machine
 from neckband.separation.separator import Separator
-from neckband.storage import clock
+from neckband.storage.format import clock
 from tests import planted
 from tests.planted import MIX, hiss, with_slot
 from tests.service.rig import Service

@@ -130,7 +130,7 @@ def test_nothing_heard_in_a_pause_is_stored_even_across_a_restart(tmp_path):
 
 
 def test_a_pause_during_start_up_is_not_missed(tmp_path, scene):
-    prelude = "import pathlib, time\nfrom neckband.storage.writer import Writer\n"
+    prelude = "import pathlib, time\nfrom neckband.storage.write.writer import Writer\n"
     prelude += f"Writer.load_state = lambda _: pathlib.Path('{tmp_path}/starting').touch() or time.sleep(0.7)"
     with Service(tmp_path, scene.mix, 'method = "mono"', prelude=prelude) as service:
         eventually((tmp_path / "starting").exists)

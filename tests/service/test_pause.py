@@ -6,7 +6,7 @@ from neckband.config import Config
 from neckband.errors import NeckbandError
 from neckband.service import pause as module
 from neckband.service.pause import Pause
-from neckband.storage.clock import Clock
+from neckband.storage.format.clock import Clock
 
 NOON = time.mktime((2026, 6, 10, 12, 0, 0, 0, 0, -1))
 

@@ -12,9 +12,9 @@ import pytest
 import soundfile
 
 from neckband.config import Config
-from neckband.storage.catalog import Catalog
-from neckband.storage.clock import Clock, boot_seconds
-from neckband.storage.writer import Writer
+from neckband.storage.format.clock import Clock, boot_seconds
+from neckband.storage.read.catalog import Catalog
+from neckband.storage.write.writer import Writer
 
 RATE = 8000
 BLOCK = 2000

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from neckband.errors import NeckbandError
-from neckband.storage import clock
-from neckband.storage.catalog import Catalog
+from neckband.storage.format import clock
+from neckband.storage.read.catalog import Catalog
 from tests.storage.rig import NOON, RATE, Recording, assert_accounted_for, read, records, report, signal
 
 

@@ -139,7 +139,7 @@ def test_export_fills_the_time_between_runs_or_shortens_it(cli, store, out):
 
 def test_a_gap_that_no_clock_spans_is_listed_and_not_filled(cli, store, out, monkeypatch):
     Recording(store, at=30, sure=False).record(2).close()
-    monkeypatch.setattr("neckband.storage.clock.boot_id", lambda: "a later boot")
+    monkeypatch.setattr("neckband.storage.format.clock.boot_id", lambda: "a later boot")
     Recording(store).record(2).close()
     (part,) = report(cli, "export", "--store", store, "-o", out)["parts"]
     assert (part["samples"], part["gaps"][0]["seconds"]) == (4 * RATE, None)

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from neckband.storage.journal import read_journal
+from neckband.storage.format.journal import read_journal
 from tests.storage.rig import RATE, Recording, new_key, read, records, report, signal
 
 

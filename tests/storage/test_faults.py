@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from neckband.errors import NeckbandError
-from neckband.storage import space
+from neckband.storage.write import space
 from tests.storage.rig import NOON, RATE, Recording, assert_accounted_for, gaps, python, records, report
 
 DAY = 86400
@@ -79,7 +79,7 @@ def test_a_limit_on_file_size_is_survived_and_on_record(cli, store, out):
 
 
 def test_a_store_that_is_removed_is_made_again_and_locked(cli, store, monkeypatch):
-    monkeypatch.setattr("neckband.storage.lock.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("neckband.storage.write.lock.PATIENCE_SECONDS", 0)
     recording = Recording(store).record(6)
     shutil.rmtree(store)
     recording.record(10)
@@ -149,7 +149,7 @@ def test_age_removes_only_what_is_surely_old(store):
 
 def test_age_does_not_judge_by_an_unsure_date_or_a_wild_step(store, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("neckband.storage.clock.boot_id", lambda: "an earlier boot")
+        patch.setattr("neckband.storage.format.clock.boot_id", lambda: "an earlier boot")
         Recording(store, at=1000, sure=False).record(1).close()
     Recording(store, max_days=5).record(6).step_clock(3650 * DAY).record(10).close()
     assert records(store)[0].sequence == 1

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from neckband.storage.record import Damaged, Record, checked_json
+from neckband.storage.format.record import Damaged, Record, checked_json
 from tests.storage.rig import RATE, STRIDES, Recording, read, records, report
 
 FORMAT_1 = Path(__file__).with_name("format-1")

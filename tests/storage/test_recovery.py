@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from neckband.storage.catalog import Catalog
+from neckband.storage.read.catalog import Catalog
 from tests.storage.rig import RATE, Recording, assert_accounted_for, gaps, python, read, records, report, signal, tear
 
 MOST_LOST_SECONDS = 3.6  # of the 5 s, the rest is for the separator and the queues; a frame is 0.5 s at this rate

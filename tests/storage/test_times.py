@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from neckband.errors import NeckbandError
-from neckband.storage.catalog import Range
+from neckband.storage.read.catalog import Range
 from neckband.storage.times import parse_range
 
 BERLIN = "CET-1CEST,M3.5.0,M10.5.0/3"  # in 2027 its clocks change on 28 March and 31 October

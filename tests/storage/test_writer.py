@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 from neckband.errors import NeckbandError
-from neckband.storage.catalog import Catalog
+from neckband.storage.read.catalog import Catalog
 from tests.storage.rig import RATE, Recording, assert_accounted_for, gaps, read, records, report, signal
 
 
@@ -79,7 +79,7 @@ def test_files_are_private_to_the_user_and_group(store, umask):
 
 
 def test_two_recorders_cannot_share_a_store(store, monkeypatch):
-    monkeypatch.setattr("neckband.storage.lock.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("neckband.storage.write.lock.PATIENCE_SECONDS", 0)
     first = Recording(store)
     with pytest.raises(NeckbandError, match="another recorder"):
         Recording(store)

@@ -9,9 +9,9 @@ import numpy as np
 from neckband.arrays import Flags, Floats
 from neckband.config import Config
 from neckband.pcm import FLAC_MAX_CHANNELS
-from neckband.storage.encoder import Encoder, FlacEncoder, OpusEncoder
-from neckband.storage.journal import Journal, mended, pack
-from neckband.storage.record import LONGEST_SECONDS, TURNS_STREAM, Method, Record
+from neckband.storage.format.journal import Journal, mended, pack
+from neckband.storage.format.record import LONGEST_SECONDS, TURNS_STREAM, Method, Record
+from neckband.storage.write.encoder import Encoder, FlacEncoder, OpusEncoder
 from neckband.turns import Turns, merged
 
 SYNC_SECONDS = 3.0  # with the codec's frame and the separator's delay, a power cut costs under 5 s
@@ -174,7 +174,7 @@ class AudioSegment(OpenSegment):
         return turns
 
     def _encrypt(self, plain: bytes) -> bytes:
-        from neckband.storage.encryption import encrypt
+        from neckband.storage.format.encryption import encrypt
 
         return encrypt(plain, self._recipients)
 

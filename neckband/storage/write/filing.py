@@ -5,10 +5,10 @@ import logging
 import shutil
 
 from neckband import disk
-from neckband.storage.catalog import CLOCK_FILE, OPEN_FOLDER, Catalog, Day, day_name, segment_name
-from neckband.storage.clock import Clock
-from neckband.storage.record import RECORD_FILE, Record, checked_json
-from neckband.storage.segment import Segment, checksum
+from neckband.storage.format.clock import Clock
+from neckband.storage.format.record import RECORD_FILE, Record, checked_json
+from neckband.storage.read.catalog import CLOCK_FILE, OPEN_FOLDER, Catalog, Day, day_name, segment_name
+from neckband.storage.read.segment import Segment, checksum
 
 log = logging.getLogger(__name__)
 

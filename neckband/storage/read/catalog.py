@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from neckband.errors import NeckbandError
-from neckband.storage.clock import Clock
-from neckband.storage.record import LONGEST_SECONDS, RECORD_FILE, Damaged, Record, read_checked_json
-from neckband.storage.segment import Segment, from_journal
+from neckband.storage.format.clock import Clock
+from neckband.storage.format.record import LONGEST_SECONDS, RECORD_FILE, Damaged, Record, read_checked_json
+from neckband.storage.read.segment import Segment, from_journal
 
 OPEN_FOLDER = "open"
 CLOCK_FILE = "clock.json"

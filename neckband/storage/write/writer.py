@@ -12,12 +12,12 @@ import numpy as np
 from neckband import disk
 from neckband.arrays import Flags, Floats
 from neckband.config import Config
-from neckband.storage import filing, space
-from neckband.storage.catalog import Catalog
-from neckband.storage.clock import Clock, RunClock, read_clock
-from neckband.storage.lock import StoreLock, close_request
-from neckband.storage.open_segment import AudioSegment, GapSegment, OpenSegment
-from neckband.storage.record import Record
+from neckband.storage.format.clock import Clock, RunClock, read_clock
+from neckband.storage.format.record import Record
+from neckband.storage.read.catalog import Catalog
+from neckband.storage.write import filing, space
+from neckband.storage.write.lock import StoreLock, close_request
+from neckband.storage.write.open_segment import AudioSegment, GapSegment, OpenSegment
 
 log = logging.getLogger(__name__)
 

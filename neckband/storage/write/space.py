@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from neckband.config import Config
-from neckband.storage.catalog import DAY_SECONDS, OPEN_FOLDER, Catalog, Day, segment_name
+from neckband.storage.read.catalog import DAY_SECONDS, OPEN_FOLDER, Catalog, Day, segment_name
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from neckband import disk
 from neckband.errors import NeckbandError
-from neckband.storage.catalog import OPEN_FOLDER
+from neckband.storage.read.catalog import OPEN_FOLDER
 
 PATIENCE_SECONDS = 2.0  # `delete` holds the lock for a moment, and so does a recorder that is being killed
 POLL_SECONDS = 0.05

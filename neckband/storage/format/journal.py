@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from neckband import disk
-from neckband.storage.record import Damaged, Record
+from neckband.storage.format.record import Damaged, Record
 
 ENTRY = struct.Struct("<4sIII")  # the mark, the sizes of the record and the piece, and the piece's CRC-32
 MARK = b"NBJ1"

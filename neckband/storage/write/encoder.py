@@ -9,7 +9,7 @@ import soundfile
 
 from neckband import pcm
 from neckband.arrays import Floats
-from neckband.storage.journal import FLAC_HEADER_BYTES
+from neckband.storage.format.journal import FLAC_HEADER_BYTES
 
 FLAC_LEVEL = 3  # of 0 to 8; docs/benchmarks.md compares them
 OPUS_KBPS_RANGE = (6, 256)  # libsndfile spreads its compression level over these

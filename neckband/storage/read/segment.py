@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from neckband.errors import NeckbandError
-from neckband.storage.journal import join_pieces, pack, read_journal, unpack
-from neckband.storage.record import PIECES_FILE, TURNS_STREAM, Checksum, Damaged, Record
+from neckband.storage.format.journal import join_pieces, pack, read_journal, unpack
+from neckband.storage.format.record import PIECES_FILE, TURNS_STREAM, Checksum, Damaged, Record
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Segment:
             return {name: self.file(name) for name in names}
         if not identities:
             raise NeckbandError(f"segment {self.record.sequence} is encrypted. Give the secret key: --identity FILE.")
-        from neckband.storage.encryption import decrypt
+        from neckband.storage.format.encryption import decrypt
 
         if self.record.encryption == "age":
             return {name: decrypt(self.file(f"{name}.age"), identities) for name in names}

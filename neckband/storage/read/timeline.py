@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from neckband.storage.catalog import Catalog, Range
-from neckband.storage.record import Record, iso
-from neckband.storage.segment import Segment
+from neckband.storage.format.record import Record, iso
+from neckband.storage.read.catalog import Catalog, Range
+from neckband.storage.read.segment import Segment
 
 LAST_ENDINGS = ("stopped", "error", "damaged", "deleted")  # a run that ends in any other way was cut off
 

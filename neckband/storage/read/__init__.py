@@ -1,0 +1,1 @@
+"""Reading a store. Nothing here writes or locks."""

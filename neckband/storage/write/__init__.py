@@ -1,0 +1,1 @@
+"""Recording to a store."""

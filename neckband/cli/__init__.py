@@ -7,6 +7,7 @@ import sys
 
 import click
 
+from neckband.core.terminal import printable_lines
 from neckband.errors import NeckbandError
 
 COMMANDS = {
@@ -62,5 +63,5 @@ def main() -> None:
 
 
 def fail(message: str, code: int) -> None:
-    click.echo(f"neckband: {message}", err=True)
+    click.echo(f"neckband: {printable_lines(message)}", err=True)
     sys.exit(code)

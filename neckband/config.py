@@ -19,6 +19,7 @@ OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
 MOST_SLOTS = 16
 LOWEST_RATE, HIGHEST_RATE = 16000, 48000
 LARGEST_FILE = 65536  # bytes
+SYSTEM_CONFIG = Path("/etc/neckband/config.toml")
 EXAMPLE = Path(__file__).with_name("config.example.toml")
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -177,18 +178,20 @@ CHECKS: dict[str, Callable[[object], object]] = {
 
 
 def config_path() -> Path:
-    return Path(os.environ.get("NECKBAND_CONFIG") or "/etc/neckband/config.toml")
+    return Path(os.environ.get("NECKBAND_CONFIG") or SYSTEM_CONFIG)
 
 
 def load(path: Path | None = None) -> Config:
-    """With no path: the device's own config, or the defaults where there is none."""
+    """With no path: the device's own config, or the defaults where there is none. A file that is named must exist."""
     file = path or config_path()
     try:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(LARGEST_FILE + 1)
     except OSError as error:
         if path is None and isinstance(error, FileNotFoundError):
-            return Config()
+            if file == SYSTEM_CONFIG:
+                return Config()
+            raise ConfigError(f"NECKBAND_CONFIG names {file}, which does not exist. Correct it or unset it.") from None
         raise ConfigError(f"{file}: {error.strerror}. `neckband setup` writes a config.") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None

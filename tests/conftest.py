@@ -1,6 +1,7 @@
 import signal
 import sys
 import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -20,7 +21,9 @@ def no_real_device(monkeypatch):
     """Keep every test away from this machine's own config and service."""
     with tempfile.TemporaryDirectory(prefix="nb") as folder:  # a socket's path must be short
         monkeypatch.setenv("NECKBAND_RUNTIME_DIR", folder)
+        monkeypatch.setenv("XDG_STATE_HOME", f"{folder}/state")
         monkeypatch.setenv("NECKBAND_CONFIG", f"{folder}/config.toml")
+        Path(folder, "config.toml").touch()
         yield
 
 

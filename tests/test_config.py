@@ -72,9 +72,12 @@ def test_a_secret_key_pasted_by_mistake_is_not_repeated():
 
 def test_a_named_file_must_exist_but_the_default_need_not(tmp_path, monkeypatch):
     monkeypatch.setenv("NECKBAND_CONFIG", str(tmp_path / "absent"))
+    for path in None, tmp_path / "absent":
+        with pytest.raises(ConfigError, match="absent"):
+            load(path)
+    monkeypatch.delenv("NECKBAND_CONFIG")
+    monkeypatch.setattr("neckband.config.SYSTEM_CONFIG", tmp_path / "absent")
     assert load() == Config()
-    with pytest.raises(ConfigError, match="absent"):
-        load(tmp_path / "absent")
 
 
 keys, values = zip(*re.findall(r"(?m)^(\w+) = (.*)$", FULL), strict=True)

@@ -20,14 +20,7 @@ class JournalFormat(logging.Formatter):
 
 
 @click.command()
-@click.option(
-    "--config",
-    "config_file",
-    type=Path,
-    envvar="NECKBAND_CONFIG",  # so that a mistyped path is refused, and not recorded past with no key or quiet hours
-    metavar="FILE",
-    help="[default: /etc/neckband/config.toml]",
-)
+@click.option("--config", "config_file", type=Path, metavar="FILE", help="[default: /etc/neckband/config.toml]")
 @click.option("--device", metavar="PCM", help="The ALSA device, such as hw:CARD=USB.")
 @click.option("--store", type=Path, metavar="DIR", help="Where the segments go.")
 @click.option("--seconds", type=float, metavar="N", help="Stop after this long. [default: at Ctrl-C]")

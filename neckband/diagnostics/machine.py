@@ -17,8 +17,9 @@ from neckband.config import Config
 from neckband.diagnostics.findings import Finding, fault, note, ok
 from neckband.options import Layout
 from neckband.separation.separator import Separator
+from neckband.service.clock_memory import ClockMemory
 from neckband.service.pace import TOO_SLOW
-from neckband.storage.format.clock import EARLIEST_UTC, read_clock
+from neckband.storage.format.clock import EARLIEST_UTC
 
 DAY_SECONDS = 86400
 TRIAL_SECONDS = 3  # of audio; also the most wall time that the trial takes
@@ -69,7 +70,7 @@ def clock(has_quiet_hours: bool) -> Finding:
     """Away from a network an unconfirmed clock is normal, so it is a fault only if it is wrong or stops recording."""
     now = time.strftime("%Y-%m-%d %H:%M %Z")
     cure = "Join a network and run `sudo timedatectl set-ntp true`, or fit a real-time clock."
-    if read_clock().sure:
+    if ClockMemory().read().sure:
         return ok("clock", now)
     if time.time() < max(EARLIEST_UTC, Path(__file__).stat().st_mtime - DAY_SECONDS):
         return fault("clock", "unset clock", f"it says {now}, before this program was installed.", cure)

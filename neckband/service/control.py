@@ -8,12 +8,21 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from neckband.errors import NeckbandError
-from neckband.service.runtime import LAST_WORD, LOCK, SOCKET, SUDDEN_END, VERDICT, runtime_folders
+from neckband.service.runtime import (
+    LAST_WORD,
+    LOCK,
+    SOCKET,
+    SUDDEN_END,
+    VERDICT,
+    peer_is_trusted,
+    runtime_folders,
+    spare_addresses,
+)
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +44,11 @@ class Control:
     """
 
     def __init__(self) -> None:
-        self.farewell = "it was asked to stop"
+        self.why_stopped = "it was asked to stop"
         self._folder: Path | None = None
         self._obstacle = ""
-        self._seats = threading.Semaphore(MOST_CLIENTS)
+        self._listeners: list[socket.socket] = []
+        self._client_slots = threading.Semaphore(MOST_CLIENTS)
         self._held = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -48,7 +58,9 @@ class Control:
                 fcntl.flock(self._held.enter_context((folder / LOCK).open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
                 (folder / VERDICT).unlink(missing_ok=True)
                 (folder / LAST_WORD).write_text(SUDDEN_END)
-                self._listener = self._held.enter_context(listen(folder / SOCKET))
+                (folder / SOCKET).unlink(missing_ok=True)
+                self._listen(str(folder / SOCKET))
+                (folder / SOCKET).chmod(0o660)
             except BlockingIOError:
                 self._obstacle = f"another recorder holds {folder}"
                 break
@@ -57,39 +69,52 @@ class Control:
             else:
                 self._folder = folder
                 break
+        for address in spare_addresses():
+            with contextlib.suppress(OSError):  # another recorder has it
+                self._listen(address)
+                break
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, Exception):
-            self.farewell = str(error) if isinstance(error, NeckbandError) else f"it crashed: {error!r}"
+            self.why_stopped = str(error) if isinstance(error, NeckbandError) else f"it crashed: {error!r}"
         with self._held, contextlib.suppress(OSError):
             if self._folder:
                 (self._folder / SOCKET).unlink(missing_ok=True)
-                (self._folder / LAST_WORD).write_text(self.farewell, encoding="utf-8")
+                (self._folder / LAST_WORD).write_text(self.why_stopped, encoding="utf-8")
 
     def serve(self, handlers: Mapping[str, Handler]) -> None:
         if not self._folder:
-            problem = f"`status` and `pause` cannot reach this recorder: {self._obstacle}."
-            if "NOTIFY_SOCKET" in os.environ:  # by hand there is still Ctrl-C; a service must be within reach
-                raise NeckbandError(problem)
-            log.warning("%s Set NECKBAND_RUNTIME_DIR to give it a socket of its own.", problem)
-            return
-        threading.Thread(target=self._accept, args=(self._listener, handlers), name="control", daemon=True).start()
+            # Others reach the service only through its folder.
+            if "NOTIFY_SOCKET" in os.environ or not self._listeners:
+                raise NeckbandError(f"`status` and `pause` cannot reach this recorder: {self._obstacle}.")
+            log.warning("%s. Set NECKBAND_RUNTIME_DIR to give this recorder a folder of its own.", self._obstacle)
+        for listener in self._listeners:
+            threading.Thread(target=self._accept, args=(listener, handlers), name="control", daemon=True).start()
+
+    def _listen(self, address: str) -> None:
+        listener = self._held.enter_context(socket.socket(socket.AF_UNIX))
+        listener.bind(address)
+        listener.listen(128)
+        self._held.callback(listener.shutdown, socket.SHUT_RDWR)  # wakes the thread that accepts
+        self._listeners.append(listener)
 
     def _accept(self, listener: socket.socket, handlers: Mapping[str, Handler]) -> None:
         while listener.fileno() >= 0:
-            self._seats.acquire()
+            self._client_slots.acquire()
             try:
                 link, _ = listener.accept()
                 threading.Thread(target=self._attend, args=(link, handlers), name="client", daemon=True).start()
             except (OSError, RuntimeError):  # closed, or out of files or threads for now
-                self._seats.release()
+                self._client_slots.release()
             time.sleep(ACCEPT_PAUSE_SECONDS)
 
     def _attend(self, link: socket.socket, handlers: Mapping[str, Handler]) -> None:
         try:
             with link:
                 try:
+                    if isinstance(link.getsockname(), bytes) and not peer_is_trusted(link):  # a spare address
+                        raise NeckbandError("this recorder belongs to another user.")
                     request = receive(link)
                     link.settimeout(SEND_SECONDS)
                     handler = handlers.get(str(request.get("command")))
@@ -106,18 +131,7 @@ class Control:
         except Exception:
             log.exception("a control request failed")
         finally:
-            self._seats.release()
-
-
-@contextlib.contextmanager
-def listen(path: Path) -> Iterator[socket.socket]:
-    path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(os.fspath(path))
-        path.chmod(0o660)
-        listener.listen(128)
-        yield listener
-        listener.shutdown(socket.SHUT_RDWR)  # wakes the thread that accepts
+            self._client_slots.release()
 
 
 def receive(link: socket.socket) -> Message:

@@ -1,16 +1,16 @@
 """When nothing may be stored: the owner's pause, which outlives the process, and the quiet hours."""
 
-import json
+import contextlib
 import logging
 import math
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from neckband.config import Config, daily_span
-from neckband.disk import replace_file, sync_folder
 from neckband.errors import NeckbandError
+from neckband.service.clock_memory import ClockMemory
+from neckband.service.saved_pause import Remainder, SavedPause
 from neckband.service.wording import spoken
 from neckband.storage.format.clock import Clock, boot_seconds, read_clock
 
@@ -21,19 +21,26 @@ SAVE_SECONDS = 60  # a power cut lengthens a timed pause by at most this, and ne
 
 
 class Pause:
-    """Times are in seconds since boot. The capture thread only reads attributes, so it never waits for the disk."""
+    """Says whether sound may be stored now.
+
+    Times are in seconds since boot. The capture thread only reads attributes, so it never waits for the disk.
+    """
 
     def __init__(self, config: Config, clock: Callable[[], Clock] = read_clock) -> None:
-        self._file: Path = config.store / "pause.json"
+        self._saved = SavedPause(config.store)
         self._quiet = {text: daily_span(text) for text in config.quiet_hours}
-        self._read_clock = clock
-        self._clock = clock()
+        self._read_clock = ClockMemory(clock).read
+        self._clock = self._read_clock()
         self._saving = threading.RLock()
         self._saved_at = boot_seconds()
         self._end = -math.inf
         self._end_utc: float | None = None  # from an earlier run; it counts once the clock is sure
         self._quiet_end = -math.inf
         self._restore()
+
+    @property
+    def clock_sure(self) -> bool:
+        return self._clock.sure
 
     def cause(self, since: float) -> str | None:
         """Why sound captured from `since` to now may not be stored."""
@@ -102,23 +109,18 @@ class Pause:
             self._saved_at = boot_seconds()
             left = self._end - self._saved_at
             end_utc = self._end + self._clock.boot_utc if self._clock.sure else self._end_utc
-            try:
-                if left > 0:
-                    record = {"seconds_left": left, "end_utc": end_utc} if left < math.inf else {}
-                    replace_file(self._file, json.dumps(record).encode())
-                elif self._file.exists():
-                    self._file.unlink()
-                    sync_folder(self._file.parent)
-            except OSError as error:
-                raise NeckbandError(f"{self._file} cannot be written: {error.strerror}.") from None
+            if left > 0:
+                self._saved.save(Remainder(left, end_utc))
+            else:
+                self._saved.remove()
 
     def _restore(self) -> None:
-        try:
-            record = json.loads(self._file.read_bytes())
-            self._end = boot_seconds() + float(record.get("seconds_left", math.inf))
-            self._end_utc = None if record.get("end_utc") is None else float(record["end_utc"])
-        except (FileNotFoundError, NotADirectoryError):
-            return
-        except (OSError, ValueError, TypeError, AttributeError):
-            self._end = math.inf  # the owner asked for some pause, and privacy outranks recording
-        self.tick()
+        if left := self._saved.load():
+            self._end, self._end_utc = boot_seconds() + left.seconds, left.end_utc
+            self.tick()
+            self._copy_again()
+
+    def _copy_again(self) -> None:
+        """The store may have moved, or an earlier release may have saved the pause there alone."""
+        with contextlib.suppress(NeckbandError):
+            self._save()

@@ -70,7 +70,7 @@ class Recorder:
         if self._failure:
             raise self._failure
         if self._seconds and not self._stop_asked_at:
-            control.farewell = f"it finished the {spoken(self._seconds)} that were asked for"
+            control.why_stopped = f"it finished the {spoken(self._seconds)} that were asked for"
             if not self._storing.writer.status.storing:
                 raise NeckbandError(self._storing.writer.status.why)
         log.info("stopped")

@@ -1,12 +1,18 @@
 """Where a running recorder can be found, and what it leaves behind to say why it stopped."""
 
 import os
+import socket
+import struct
+import zlib
 from pathlib import Path
 
 SOCKET = "control.sock"
 LOCK = "lock"
 LAST_WORD = "last-word"  # the recorder's own
 VERDICT = "result"  # systemd's, written by the unit's ExecStopPost
+SERVICE_STATE = Path("/var/lib/neckband-state")
+MOST_RECORDERS = 16  # of one user, with one NECKBAND_RUNTIME_DIR
+PEER_CREDENTIALS = struct.Struct("iII")  # process, user, group
 SUDDEN_END = "it was killed or it crashed"
 VERDICTS = {
     "watchdog": "it hung, and the watchdog ended it",
@@ -21,6 +27,31 @@ def runtime_folders() -> list[Path]:
         return [Path(chosen)]
     own = os.environ.get("XDG_RUNTIME_DIR") or os.path.expanduser("~/.cache")  # noqa: PTH111 - must not raise
     return [Path("/run/neckband"), Path(own, "neckband")]
+
+
+def state_folder() -> Path:
+    """For what belongs to the device and outlives a reboot, wherever the store is."""
+    key = _chosen_folder_key()
+    if not key and os.access(SERVICE_STATE, os.W_OK):
+        return SERVICE_STATE
+    own = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 - must not raise
+    return Path(own, "neckband", key)
+
+
+def spare_addresses() -> list[str]:
+    """Sockets with no file, one for each of this user's recorders. A logout removes the runtime folder, not these."""
+    return [f"\0neckband/{os.geteuid()}/{_chosen_folder_key()}/{number}" for number in range(MOST_RECORDERS)]
+
+
+def peer_is_trusted(link: socket.socket) -> bool:
+    """A socket with no file has no permissions either, so each end checks the other's user."""
+    credentials = link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, PEER_CREDENTIALS.size)
+    return PEER_CREDENTIALS.unpack(credentials)[1] in (0, os.geteuid())
+
+
+def _chosen_folder_key() -> str:
+    chosen = os.environ.get("NECKBAND_RUNTIME_DIR")
+    return f"{zlib.crc32(os.fsencode(Path(chosen).absolute())):08x}" if chosen else ""
 
 
 def why_down() -> str:

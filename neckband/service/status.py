@@ -15,7 +15,7 @@ from neckband.service.reader import Reader
 from neckband.service.runtime import note
 from neckband.service.storing import Storing
 from neckband.service.wording import spoken
-from neckband.storage.format.clock import boot_seconds, read_clock
+from neckband.storage.format.clock import boot_seconds
 
 RECENT_SECONDS = 300  # for which an overrun counts against health
 STALL_SECONDS = 5
@@ -69,7 +69,7 @@ class Monitor:
             "gap_seconds": round(storing.gap_seconds, 3),
             "last_gap": storing.last_gap,
             "store": self._store(),
-            "clock_sure": read_clock().sure,
+            "clock_sure": self._pause.clock_sure,
             "board": readings,
         }
 

@@ -139,7 +139,7 @@ def test_a_clock_that_says_1970_is_named(plug_in, faults, monkeypatch):
 
 
 def test_an_unconfirmed_clock_is_a_fault_only_when_quiet_hours_hang_on_it(plug_in, faults, monkeypatch):
-    monkeypatch.setattr(machine, "read_clock", lambda: clock.Clock(0, sure=False))
+    monkeypatch.setattr(machine.ClockMemory, "read", lambda _: clock.Clock(0, sure=False))
     plug_in(MIX)
     assert faults() == {}
     plug_in(MIX, 'quiet_hours = ["22:00-07:00"]')

@@ -74,6 +74,7 @@ def test_it_asks_when_it_is_unsure(cli, recorded):
 
 @pytest.mark.parametrize("options", [[], ["--yes"]])
 def test_with_nobody_to_ask_it_stops_rather_than_guess(cli, recorded, options):
+    config.config_path().unlink()
     code, _, err = cli("setup", "--file", recorded(MIX[:, :5]), *options)
     assert (code, config.config_path().exists()) == (1, False)
     assert "--body N or --body none" in err

@@ -5,6 +5,7 @@ import errno
 import io
 import json
 import os
+import shutil
 import socket
 import stat
 import subprocess
@@ -127,6 +128,41 @@ def test_nothing_heard_in_a_pause_is_stored_even_across_a_restart(tmp_path):
     assert "not running" in service.run("resume").stdout
     with service:
         assert service.wait_for()["state"] == "recording"
+
+
+def test_a_recorder_that_has_lost_its_runtime_folder_still_pauses(tmp_path, scene):
+    with Service(tmp_path, scene.mix, 'method = "mono"') as service:
+        service.wait_for()
+        shutil.rmtree(service.env["NECKBAND_RUNTIME_DIR"])
+        assert service.run("pause").stdout == "Paused until `neckband resume`.\n"
+        assert service.ask("status")["state"] == "paused"
+
+
+def test_pause_fails_if_the_recorder_is_out_of_reach(tmp_path, scene):
+    with Service(tmp_path, scene.mix, 'method = "mono"') as service:
+        service.wait_for()
+        service.env["NECKBAND_RUNTIME_DIR"] += "-other"
+        result = service.run("pause")
+        assert result.returncode == 1 and "cannot be reached" in result.stderr and "Paused" not in result.stdout
+
+
+def test_pause_reaches_a_second_recorder_with_the_same_runtime_folder(tmp_path, scene):
+    (tmp_path / "second").mkdir()
+    second = Service(tmp_path / "second", scene.mix, 'method = "mono"')
+    with Service(tmp_path, scene.mix, 'method = "mono"') as first:
+        first.wait_for()
+        second.env["NECKBAND_RUNTIME_DIR"] = first.env["NECKBAND_RUNTIME_DIR"]
+        with second:
+            eventually(lambda: "recording" in second.log)
+            assert first.run("pause").returncode == 0
+            eventually(lambda: "paused" in first.log and "paused" in second.log)
+
+
+@pytest.mark.parametrize("args", [["pause"], ["resume"], ["delete", "--from", "-1m", "--yes"], ["list"]])
+def test_a_mistyped_config_path_is_refused(cli, monkeypatch, args):
+    monkeypatch.setenv("NECKBAND_CONFIG", "/etc/neckbnad.toml")
+    result = cli(*args)
+    assert result.code == 1 and "neckbnad.toml" in result.err and "NECKBAND_CONFIG" in result.err
 
 
 def test_a_pause_during_start_up_is_not_missed(tmp_path, scene):

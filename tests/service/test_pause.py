@@ -74,12 +74,30 @@ def test_with_an_unsure_clock_a_timed_pause_counts_running_time(world):
     assert world.run(pause, 4) is None
 
 
+@pytest.mark.parametrize("seconds", [None, 600])
+def test_a_pause_holds_when_the_store_moves(world, seconds):
+    world.start().begin(seconds)
+    world.folder /= "elsewhere"
+    pause = world.start()
+    assert pause.cause(0) == "paused"
+    pause.finish()
+    assert world.start().cause(0) is None
+
+
+def test_a_pause_saved_in_the_store_alone_holds_when_the_store_moves(world):
+    (world.folder / "pause.json").write_text("{}")
+    world.start()
+    world.folder /= "elsewhere"
+    assert world.start().cause(0) == "paused"
+
+
 def test_a_damaged_pause_file_means_paused(world):
     (world.folder / "pause.json").write_text('{"seconds_l')
     assert world.start().cause(0) == "paused"
 
 
-def test_a_pause_holds_even_if_it_cannot_be_saved(world):
+def test_a_pause_holds_even_if_it_cannot_be_saved(world, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", "/dev/null")
     world.folder /= "gone"
     pause = world.start()
     with pytest.raises(NeckbandError, match="cannot be written"):
@@ -100,6 +118,16 @@ def test_with_an_unsure_clock_quiet_hours_mean_paused(world):
     assert pause.cause(0) == "quiet-hours" and "clock is unsure" in pause.reason()
     world.sure = True
     assert world.run(pause, 4) is None
+
+
+def test_a_clock_that_was_set_stays_sure_without_the_network_until_it_moves(world):
+    pause = world.start(quiet_hours=("22:00-07:00",))
+    world.sure = False
+    assert world.run(pause, 4) is None
+    restarted = world.start(quiet_hours=("22:00-07:00",))
+    assert world.run(restarted, 4) is None
+    world.reboot(10, sure=False)
+    assert world.start(quiet_hours=("22:00-07:00",)).cause(0) == "quiet-hours"
 
 
 def test_quiet_hours_follow_a_change_of_time_zone(world):

@@ -37,6 +37,7 @@ class Outputs:
         self.folder = Path(folder)
         self.turns: list[tuple[int, int]] = []  # start and stop, in samples
         self.metadata: dict[str, Any] = {}
+        self.tags: dict[str, str] = {}  # title, artist or date, for each FLAC; set them before the first write
         self._rate, self._bits, self._force, self._names, self._mode = rate, bits, force, tracks, mode
         self._tracks: dict[str, _Track] = {}
 
@@ -59,7 +60,7 @@ class Outputs:
         with self._explained():
             if track not in self._tracks:
                 channels = samples.size // len(samples)
-                self._tracks[track] = _Track(self._staging / track, self._rate, channels, self._bits)
+                self._tracks[track] = _Track(self._staging / track, self._rate, channels, self._bits, self.tags)
                 self._cleanup.callback(self._tracks[track].file.close)
             self._tracks[track].write(samples)
 
@@ -124,12 +125,14 @@ class Outputs:
 
 
 class _Track:
-    def __init__(self, stem: Path, rate: int, channels: int, bits: int) -> None:
+    def __init__(self, stem: Path, rate: int, channels: int, bits: int, tags: dict[str, str]) -> None:
         form = "FLAC" if channels <= pcm.FLAC_MAX_CHANNELS else "W64"
         self._path, self._bits = stem.with_suffix(f".{form.lower()}"), bits
         self.length = 0
         with self._checked():
             self.file = soundfile.SoundFile(os.fsencode(self._path), "w", rate, channels, f"PCM_{bits}", format=form)
+            for name, text in tags.items() if form == "FLAC" else ():
+                setattr(self.file, name, text)
 
     def write(self, samples: NDArray[Any]) -> None:
         with self._checked():

@@ -87,3 +87,10 @@ def test_an_unwritable_place_is_named(tmp_path, name, cause):
 def test_more_channels_than_flac_holds_go_to_w64(tmp_path):
     write(tmp_path, NOISE.reshape(-1, 10))
     assert np.array_equal(soundfile.read(tmp_path / "self.w64")[0], NOISE.reshape(-1, 10))
+
+
+def test_tags_reach_the_tracks(tmp_path):
+    with Outputs(tmp_path, 16000) as out:
+        out.tags["artist"] = "bånd 7"
+        out.write("self", NOISE)
+    assert soundfile.SoundFile(tmp_path / "self.flac").artist == "bånd 7"

@@ -231,7 +231,12 @@ void KERNEL(sum_over_bins)(Sizes s, const float *powers, Model model, float *scr
 
 void KERNEL(rescale)(ptrdiff_t count, const float *restrict sums, float least, float *restrict values) {
     FLUSH_DENORMALS;
-    for (ptrdiff_t i = 0; i < count; i++) {
+    ptrdiff_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        vf factor = vsqrt(load(sums + i) / (load(sums + count + i) + 1e-30f));
+        store(values + i, vmax(load(values + i) * factor, splat(least)));
+    }
+    for (; i < count; i++) {
         float value = values[i] * __builtin_sqrtf(sums[i] / (sums[count + i] + 1e-30f));
         values[i] = value > least ? value : least;
     }

@@ -1,17 +1,20 @@
-# Sourced by the commands in this folder. Everything is made under $work, and nothing outside it but dist/.
+# Sourced by the commands in this folder. Everything is made under $cache, and nothing outside it but dist/.
 set -euo pipefail
 shopt -s inherit_errexit
 
 here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 repo=$(dirname "$here")
-release=${RELEASE:-bookworm}
-work=$(realpath -m "${CROSS_BUILD_DIR:-$repo/build/cross}/$release")
-tools=$work/tools/bin
+release=${RELEASE:-trixie}
+cache=$(realpath -m "${CROSS_BUILD_DIR:-$repo/build/cross}")
+tools=$cache/tools/bin
 export OPENBLAS_NUM_THREADS=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 
 say() { echo "== [${SECONDS} s] $*" >&2; }
 fail() { echo "error: $*" >&2; exit 1; }
 pip() { "$tools/python" -m pip --quiet --quiet "$@"; }
+fingerprint() { cksum <<<"$1" | cut -d' ' -f1; }
+
+checkout=checkout-$(fingerprint "$repo") # several may share the downloads in one CROSS_BUILD_DIR
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
@@ -42,11 +45,15 @@ once() {
     local folder=$1 recipe
     shift
     recipe="$* $(declare -f "$1")"
-    [[ -f $folder.made && $(<"$folder.made") == "$recipe" ]] && return
-    rm -rf "$folder" "$folder.made"
     mkdir -p "$folder"
-    "$@"
-    echo "$recipe" >"$folder.made"
+    {
+        flock 9
+        [[ -f $folder.made && $(<"$folder.made") == "$recipe" ]] && return
+        rm -rf "$folder" "$folder.made"
+        mkdir "$folder"
+        "$@"
+        echo "$recipe" >"$folder.made"
+    } 9>"$folder.lock"
 }
 
 # side_by_side COMMAND...: runs each quoted command at once, prints their outputs in turn, and fails if one does.
@@ -66,15 +73,15 @@ side_by_side() {
 }
 
 make_tools() {
-    /usr/bin/python3 -m venv "$work/tools"
+    /usr/bin/python3 -m venv "$cache/tools"
     pip install 'setuptools>=77' Cython wheel numpy soundfile
 }
 
 host_tools() {
     need debian-archive-keyring python3-venv rsync qemu-user llvm gcc libc6-dev \
         gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
-    once "$work/tools" make_tools
-    [[ -s $work/mirror ]] || mirror >"$work/mirror"
+    once "$cache/tools" make_tools
+    [[ -s $cache/mirror ]] || mirror >"$cache/mirror"
 }
 
 # requirements [EXTRA]: what pyproject.toml asks for, one a line, without markers, which pip would judge by this machine.
@@ -87,10 +94,13 @@ for line in project["optional-dependencies"][sys.argv[2]] if sys.argv[2:] else p
 PYTHON
 }
 
-# copy_source FOLDER: keeps the files' times, so that a second build compiles only what has changed.
+# The board does without PyAV, which is larger than all the rest. WAV and FLAC files do not need it.
+board_requirements() { requirements | grep -Ev '^av\b'; }
+
+# copy_source FOLDER: touches only the files that differ, so that a second build compiles only those.
 copy_source() {
     mkdir -p "$1"
-    rsync -a --delete --exclude='*.so' --exclude=__pycache__ \
+    rsync -rlp --checksum --delete --exclude='*.so' --exclude=__pycache__ \
         "$repo"/{neckband,cext,setup.py,pyproject.toml,MANIFEST.in,README.md} "$1"
 }
 

@@ -3,7 +3,7 @@
 
 # make_deb FOLDER: for the current target, from its wheel.
 make_deb() {
-    local root=$base/deb wheel version
+    local root=$base/deb wheel version alsa
     local venv=$root/usr/lib/neckband
     local site=$venv/lib/python$python_version/site-packages
     say "$arch: packing the .deb"
@@ -12,8 +12,10 @@ make_deb() {
     rm -rf "$root"
     umask 022
 
-    target_install "$site" --no-compile "$wheel"
+    target_install "$site" --no-deps "$wheel"
     install -Dm755 <(sed '1c #!/usr/lib/neckband/bin/python -I' "$site/bin/neckband") "$root/usr/bin/neckband"
+    rm -r "$site/bin"
+    target_install "$site" $(board_requirements)
     rm -rf "$site"/{bin,numpy/{f2py,distutils,_core/include},*.dist-info/direct_url.json}
     find "$site" -type d -name tests -prune -exec rm -r {} +
     mkdir "$venv/bin"
@@ -28,7 +30,9 @@ make_deb() {
     install -d "$root/etc/neckband"
 
     install -Dm755 "$here"/debian/{postinst,prerm,postrm} -t "$root/DEBIAN"
-    sed -e "s/@VERSION@/$version+$release/; s/@ARCH@/$arch/; s/@PYTHON@/$python_version/" \
+    alsa=libasound2t64
+    [[ $release != bookworm ]] || alsa=libasound2
+    sed -e "s/@ALSA@/$alsa/; s/@VERSION@/$version+$release/; s/@ARCH@/$arch/; s/@PYTHON@/$python_version/" \
         -e "s/@SIZE@/$(du -sk "$root" | cut -f1)/" "$here/debian/control" >"$root/DEBIAN/control"
     (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
     dpkg-deb --root-owner-group -Zxz -z1 --build "$root" "$1" >/dev/null

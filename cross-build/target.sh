@@ -1,24 +1,30 @@
 # One ARM target: its Debian root, its wheels, and a Python that runs them under qemu-user. Sourced by common.sh.
 
-# target arm64|armhf: sets what the other functions here work on.
+# target arm64|armhf: sets what the other functions here work on. Downloads go in $fetched, this tree's build in $base.
 target() {
     arch=$1
     case $arch in
     arm64)
         machine=aarch64 triplet=aarch64-linux-gnu qemu='qemu-aarch64 -cpu cortex-a53'
-        from_debian=() not_from_pip='^$' pip_options=()
+        from_debian=() not_from_pip='^$' pip_options=() abi_flags=
         ;;
     armhf)
         # These projects publish no 32-bit ARM wheels, and Debian has no pyrage.
         machine=armv7l triplet=arm-linux-gnueabihf qemu='qemu-arm -cpu max'
         from_debian=(python3-numpy python3-cffi python3-typing-extensions libsndfile-dev python3-hypothesis)
         not_from_pip='^(numpy|hypothesis|scipy|pyrage)' pip_options=(--no-deps)
+        # time_t grew to 64 bits after bookworm, and this machine's compiler knows only its own release's choice.
+        abi_flags='-D_FILE_OFFSET_BITS=64 -U_TIME_BITS'
+        [[ $release == bookworm ]] || abi_flags+=' -D_TIME_BITS=64'
         ;;
     *) fail "no such target: $arch. The targets are arm64 and armhf." ;;
     esac
-    base=$work/$arch
-    sysroot=$base/sysroot
-    once "$base/apt" make_apt_lists "$(head -n1 "$work/mirror")"
+    fetched=$cache/$release/$arch
+    base=$fetched/$checkout
+    sysroot=$fetched/sysroot
+    # Debian's cross compiler would look among its own C library's headers before the target's.
+    compiler="$triplet-gcc --sysroot=$sysroot -isystem $sysroot/usr/include/$triplet -isystem $sysroot/usr/include $abi_flags"
+    once "$fetched/apt" make_apt_lists "$(head -n1 "$cache/mirror")"
     once "$sysroot" make_sysroot "${from_debian[@]}"
     python_version=$(readlink "$sysroot/usr/bin/python3")
     python_version=${python_version#python}
@@ -27,15 +33,15 @@ target() {
 # apt-get for the target, with this machine's settings but none of its state.
 target_apt() {
     apt-get -qq -o APT::Architecture="$arch" -o APT::Architectures="$arch" -o APT::Install-Recommends=false \
-        -o Dir::Etc::SourceList="$base/apt/sources.list" -o Dir::Etc::SourceParts=/dev/null -o Dir::Etc::PreferencesParts=/dev/null \
-        -o Dir::State="$base/apt" -o Dir::State::status="$base/apt/status" -o Dir::Cache="$base/apt" \
+        -o Dir::Etc::SourceList="$fetched/apt/sources.list" -o Dir::Etc::SourceParts=/dev/null -o Dir::Etc::PreferencesParts=/dev/null \
+        -o Dir::State="$fetched/apt" -o Dir::State::status="$fetched/apt/status" -o Dir::Cache="$fetched/apt" \
         -o APT::Sandbox::User="$(id -un)" "$@"
 }
 
 make_apt_lists() {
-    mkdir -p "$base/apt/lists/partial"
-    touch "$base/apt/status"
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $1 $release main" >"$base/apt/sources.list"
+    mkdir -p "$fetched/apt/lists/partial"
+    touch "$fetched/apt/status"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $1 $release main" >"$fetched/apt/sources.list"
     target_apt update --error-on=any
 }
 
@@ -59,17 +65,16 @@ unpack() {
 
 make_sysroot() {
     say "$arch: unpacking Debian $release"
-    fetch "$sysroot/debs" python3 libpython3-dev libasound2-dev libstdc++6 "$@"
+    fetch "$sysroot/debs" python3 libpython3-dev libasound2-dev libstdc++6 libopus0 "$@"
     # SciPy's package depends on a whole C++ compiler, which the tests' oracles do not need.
     [[ $arch == arm64 ]] || (cd "$sysroot/debs" && target_apt download python3-scipy python3-decorator liblbfgsb0)
     unpack "$sysroot" "$sysroot"/debs/*.deb
     rm -r "$sysroot/debs"
-    "$tools/python" -m compileall -qq "$sysroot"/usr/lib/python3.* || true # only a cache, and it fails on a newer Python's syntax
 }
 
 # cross_wheel SOURCE FOLDER: this machine's pip, with the target's compiler and headers.
 cross_wheel() {
-    local compiler="$triplet-gcc --sysroot=$sysroot" tag=cp${python_version/./}
+    local tag=cp${python_version/./}
     rm -rf "$2"
     CC=$compiler LDSHARED="$compiler -shared -L$sysroot/usr/lib/$triplet" \
         CFLAGS="-O2 -DNDEBUG -I$sysroot/usr/include/python$python_version" \
@@ -82,12 +87,12 @@ cross_wheel() {
 target_install() {
     local platforms=(--platform={linux,manylinux2014,manylinux_2_{17..36}}_$machine)
     pip install --target "$1" "${platforms[@]}" --python-version "$python_version" --only-binary :all: \
-        --find-links "$base/alsa-wheel" "${@:2}"
+        --no-compile --find-links "$fetched/alsa-wheel" "${@:2}"
 }
 
 make_wheels() {
     say "$arch: building the wheels"
-    once "$base/alsa-wheel" cross_wheel "$(requirements | grep ^pyalsaaudio)" "$base/alsa-wheel"
+    once "$fetched/alsa-wheel" cross_wheel "$(requirements | grep ^pyalsaaudio)" "$fetched/alsa-wheel"
     copy_source "$base/source"
     # A module that has left the tree must leave the wheel too.
     [[ ! -d $base/source/build ]] || find "$base/source/build" -path '*/lib.*' -type f ! -name '*.so' -delete
@@ -97,16 +102,19 @@ make_wheels() {
 # Installs the wheel in $base/venv, whose bin/python and bin/neckband run on this machine like any other program.
 make_venv() {
     local venv=$base/venv site=$base/venv/lib/python$python_version/site-packages libraries=$sysroot/usr/lib/$triplet
-    once "$base/libraries" target_install "$base/libraries" "${pip_options[@]}" $(requirements | grep -Ev "$not_from_pip")
+    local wanted=$(board_requirements | grep -Ev "$not_from_pip")
+    local from_pip=$fetched/libraries-$(fingerprint "$wanted")
+    once "$from_pip" target_install "$from_pip" "${pip_options[@]}" $wanted
     rm -rf "$venv"
     target_install "$site" --no-deps "$base"/wheel/*.whl
-    printf '%s\n' "$base/libraries" "$base/test-libraries" "$sysroot/usr/lib/python3/dist-packages" >"$site/libraries.pth"
+    printf '%s\n' "$from_pip" "$fetched/test-libraries" "$sysroot/usr/lib/python3/dist-packages" >"$site/libraries.pth"
     echo "home = $sysroot/usr/bin" >"$venv/pyvenv.cfg"
     mkdir "$venv/bin"
+    # This machine's Python cannot compile bytecode for another version, so the target's must keep its own.
     # -0 makes this script sys.executable, so the tests can start Python again with no binfmt_misc.
     cat >"$venv/bin/python" <<SCRIPT
 #!/bin/sh
-exec $qemu -U QEMU_PLUGIN -L '$sysroot' -E LD_LIBRARY_PATH='$libraries/blas:$libraries/lapack' -0 '$venv/bin/python' '$sysroot/usr/bin/python3' "\$@"
+exec $qemu -U QEMU_PLUGIN -U PYTHONDONTWRITEBYTECODE -L '$sysroot' -E LD_LIBRARY_PATH='$libraries/blas:$libraries/lapack' -0 '$venv/bin/python' '$sysroot/usr/bin/python3' "\$@"
 SCRIPT
     sed "1c #!$venv/bin/python" "$site/bin/neckband" >"$venv/bin/neckband"
     chmod +x "$venv"/bin/*

@@ -6,7 +6,7 @@ are real. Rooms, the band's geometry, movement and what leaks into the body micr
 """
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,6 +22,8 @@ RATE = 16000
 
 @dataclass(frozen=True)
 class Kind:
+    """A place, and how the wearer behaves in it."""
+
     sources: tuple[tuple[str, float, float], ...]  # audio folder, distance (m), level (dB)
     snr: float  # wearer's speech, while speaking, against the ambient sound at microphone 0
     rt60: float
@@ -131,7 +133,16 @@ def body_artefacts(length: int, moving: bool, rng: np.random.Generator) -> np.nd
     return out
 
 
-def render(kind: Kind, wearer: Path, audio: Path, seconds: float, rng: np.random.Generator) -> list[np.ndarray]:
+def render(
+    kind: Kind,
+    wearer: Path,
+    audio: Path,
+    seconds: float,
+    rng: np.random.Generator,
+    voice_of: Callable[[Path, Kind, int, np.random.Generator], np.ndarray] = wearer_signal,
+    sound_of: Callable[[Path, str, int, np.random.Generator], np.ndarray] = ambient_signal,
+) -> list[np.ndarray]:
+    """The mix, as (sample, channel), then the true self and ambient tracks."""
     length = int(seconds * RATE)
     size = rng.uniform([5.6, 5.6, 2.6], [7.0, 6.5, 3.2])
     centre = np.array([size[0] / 2, size[1] / 2, 1.45]) + rng.uniform(-0.2, 0.2, 3)
@@ -149,12 +160,12 @@ def render(kind: Kind, wearer: Path, audio: Path, seconds: float, rng: np.random
     # The head turns while the band stays on the shoulders: a little when still, a lot when walking.
     head = np.clip(rng.normal(0, 20 if kind.moving else 5, poses if kind.moving else 9), -50, 50)
     headings = np.resize(heading, len(head))
-    voice, body = wearer_signal(wearer, kind, length, rng)
+    voice, body = voice_of(wearer, kind, length, rng)
     own = heard(voice, [0.12 * unit(h + t, 20) for h, t in zip(headings, head, strict=True)], headings)
     ambient = np.zeros_like(own)
     for i, (folder, distance, level) in enumerate(kind.sources):
         place = distance * unit(heading[0] + 360 * i / len(kind.sources), rng.uniform(-5, 10))
-        sound = heard(ambient_signal(audio, folder, length, rng), [place] * poses, heading)
+        sound = heard(sound_of(audio, folder, length, rng), [place] * poses, heading)
         ambient += sound / rms(sound) * 10 ** (level / 20)
 
     own /= speaking_rms(own[0])
@@ -172,6 +183,12 @@ def render(kind: Kind, wearer: Path, audio: Path, seconds: float, rng: np.random
     return [mix.T, own[0] * gain, ambient[0] * gain]
 
 
+def write_scene(folder: Path, tracks: list[np.ndarray]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for stem, track in zip(("mix", "self", "ambient"), tracks, strict=True):
+        sf.write(folder / f"{stem}.wav", track, RATE, "PCM_16")
+
+
 def write_scenes(
     out: Path, audio: Path, seed: int = 0, seconds: float = 40, style: str = "normal", kinds: Iterable[str] = KINDS
 ) -> None:
@@ -182,10 +199,7 @@ def write_scenes(
         rng = np.random.default_rng([seed, index])
         kind = replace(KINDS[name], **STYLES[style])
         tracks = render(kind, wearers[order[index % len(order)]], audio, seconds, rng)
-        folder = out / f"{name}-{seed}"
-        folder.mkdir(parents=True, exist_ok=True)
-        for stem, track in zip(("mix", "self", "ambient"), tracks, strict=True):
-            sf.write(folder / f"{stem}.wav", track, RATE, "PCM_16")
+        write_scene(out / f"{name}-{seed}", tracks)
 
 
 def main() -> None:

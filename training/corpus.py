@@ -1,77 +1,89 @@
-"""The training audio, and the part of it that is held out."""
+"""The recordings that manifest.tsv lists: those that training hears, and those that it leaves out."""
 
-import subprocess
-import tempfile
-from collections.abc import Iterator
+import csv
+import hashlib
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 import soundfile as sf
 from scipy.signal import resample_poly
 
+from neckband.arrays import Floats
 from scenes.render import RATE
 
-FLITE_VOICES = ["awb", "rms", "slt", "kal16"]
-ESPEAK_LANGUAGES = ["en", "de", "fr", "es", "it", "pl", "sv", "hi", "tr", "pt"]
-ESPEAK_VARIANTS = ["m1", "m2", "m3", "m4", "m7", "f1", "f2", "f3", "f4", "f5", "klatt", "klatt3"]
-ONSETS = "b ch d f g h j k l m n p r s sh st t th v w y z tr pl sk".split()  # noqa: SIM905
-RHYMES = "a e i o u ee oo ay ar or an en in on ung am is at el ow ess ick".split()  # noqa: SIM905
+MANIFEST = Path(__file__).with_name("manifest.tsv")
+NOISE_KINDS = ("cafe", "events", "machinery", "music", "nature", "traffic")
+
+
+class Recording(NamedTuple):
+    """One line of the manifest."""
+
+    path: str  # within the audio folder
+    kind: str
+    origin: str  # the speaker, or the recording that a clip was cut from. No origin has both uses
+    use: str  # "training" or "held-out"
+    sha256: str
+    source: str
+
+    def file_in(self, audio: Path) -> Path:
+        file = audio / self.path
+        if not file.is_file() or hashlib.sha256(file.read_bytes()).hexdigest() != self.sha256:
+            raise SystemExit(f"{file} is missing, or is not the file that {MANIFEST} lists. It is from {self.source}.")
+        return file
 
 
 @dataclass(frozen=True)
 class Corpus:
-    wearers: list[np.ndarray]  # (air/body, sample)
-    talkers: list[np.ndarray]
-    synthetic: list[np.ndarray]
-    noises: list[np.ndarray]
+    """The sounds from which training scenes are made."""
+
+    wearers: list[Floats]  # (air/body, sample)
+    talkers: list[Floats]
+    children: list[Floats]
+    murmurs: list[Floats]  # from a NAM microphone, with no air channel
+    sneezes: list[Floats]
+    noises: dict[str, list[Floats]]  # by kind
+    fingerprint: str  # the manifest's SHA-256
 
 
-def split(audio: Path) -> Iterator[tuple[Path, np.ndarray, np.ndarray]]:
-    """Each file's training part and held-out part: every third wearer, every fourth talker, a noise's last third."""
-    for folder in sorted(path for path in audio.iterdir() if path.is_dir()):
-        for number, file in enumerate(sorted(folder.glob("*.flac")), 1):
-            samples, rate = sf.read(file, dtype="float32")
-            samples = resample_poly(samples, RATE, rate)
-            if every := {"wearers": 3, "talkers": 4}.get(folder.name):
-                cut = len(samples) if number % every else 0
-            else:
-                cut = len(samples) * 2 // 3
-            yield file.relative_to(audio), samples[:cut], samples[cut:]
+def recordings(use: Literal["training", "held-out"]) -> list[Recording]:
+    with MANIFEST.open(newline="") as file:
+        return [Recording(**row) for row in csv.DictReader(file, delimiter="\t") if row["use"] == use]
 
 
 def write_held_out(audio: Path, out: Path) -> None:
-    """A folder like `audio`, from which scenes.render makes scenes that training has never heard."""
-    for name, _, held_out in split(audio):
-        if len(held_out):
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            sf.write(out / name, held_out, RATE)
+    """A folder for each kind, from which `scenes` makes scenes that training has never heard."""
+    for recording in recordings("held-out"):
+        file, folder = recording.file_in(audio), out / recording.kind
+        folder.mkdir(parents=True, exist_ok=True)
+        for part in [file, file.with_suffix(".txt")] if recording.kind == "readers" else [file]:
+            shutil.copyfile(part, folder / part.name)
 
 
-def nonsense(rng: np.random.Generator) -> str:
-    def word() -> str:
-        return "".join(rng.choice(ONSETS) + rng.choice(RHYMES) for _ in range(rng.integers(1, 4)))
-
-    return " ".join(word() + rng.choice(["", ",", ".", "?"], p=[0.82, 0.08, 0.06, 0.04]) for _ in range(25))
-
-
-def synthetic_speech(rng: np.random.Generator) -> np.ndarray:
-    with tempfile.NamedTemporaryFile(suffix=".wav") as file:
-        if rng.random() < 0.7:
-            command = ["flite", "-voice", rng.choice(FLITE_VOICES), "-t", nonsense(rng), "-o", file.name]
-        else:
-            voice = f"{rng.choice(ESPEAK_LANGUAGES)}+{rng.choice(ESPEAK_VARIANTS)}"
-            command = ["espeak-ng", "-v", voice, "-p", str(rng.integers(30, 80)), "-w", file.name, nonsense(rng)]
-        subprocess.run(command, check=True)
-        samples, rate = sf.read(file.name, dtype="float32")
-    return resample_poly(samples, RATE, rate)
+def read(file: Path) -> Floats:
+    """At `RATE`, with the samples on the last axis."""
+    samples, rate = sf.read(file, dtype="float32")
+    return np.ascontiguousarray(resample_poly(samples, RATE, rate).T, np.float32)
 
 
-def training_corpus(audio: Path, rng: np.random.Generator) -> Corpus:
-    corpus = Corpus([], [], [synthetic_speech(rng) for _ in range(60)], [])
-    for name, samples, _ in split(audio):
-        if len(samples):
-            {"wearers": corpus.wearers, "talkers": corpus.talkers}.get(name.parent.name, corpus.noises).append(
-                samples.T
-            )
-    return corpus
+def trimmed(x: Floats) -> Floats:
+    """Without the silence with which short clips are padded."""
+    loud = np.flatnonzero(np.abs(x) > 3e-3 * np.abs(x).max())
+    return x[loud[0] : loud[-1] + 1]
+
+
+def training_corpus(audio: Path) -> Corpus:
+    clips: dict[str, list[Floats]] = {}
+    for recording in recordings("training"):
+        clips.setdefault(recording.kind, []).append(read(recording.file_in(audio)))
+    return Corpus(
+        wearers=clips["wearers"],
+        talkers=clips["talkers"],
+        children=clips["children"],
+        murmurs=clips["murmurs"],
+        sneezes=[trimmed(x) for x in clips["vocal"]],
+        noises={kind: [trimmed(x) for x in clips[kind]] for kind in NOISE_KINDS if kind in clips},
+        fingerprint=hashlib.sha256(MANIFEST.read_bytes()).hexdigest(),
+    )

@@ -1,4 +1,4 @@
-"""Random training scenes, far more varied than those of scenes.render."""
+"""Random training scenes, far more varied than those of `scenes`."""
 
 from typing import NamedTuple
 
@@ -6,93 +6,142 @@ import numpy as np
 from scipy import fft
 
 from scenes.acoustics import unit
-from scenes.render import speaking_rms
 from training.corpus import Corpus
-from training.rooms import LEAD, Band, Room
-from training.signals import Rng, coloured, gain, log_uniform, unit_rms, white
-from training.sounds import ambient_source, body_noises, wind
-from training.voices import turns
+from training.dialogue import MANNERS, Event, dialogue
+from training.faults import FAULTS, SENSOR_STATES, Fault, with_fault
+from training.rooms import Band, Room
+from training.sensors import SENSORS, body_signal, rubs
+from training.signals import Rng, draw, gain, log_uniform, pick, unit_rms, white
+from training.sounds import ambient_source, wind
+from training.voices import Wearer
 
-LENGTH, OPENING = 120 * 2048, 40 * 2048  # about 15 s and 5 s
-AIR_COUNTS = {1: 0.07, 2: 0.07, 3: 0.08, 4: 0.14, 5: 0.52, 6: 0.06, 7: 0.06}
-AMBIENT_KINDS = {"talker": 0.32, "babble": 0.1, "recorded": 0.36, "synthetic": 0.22}
+LENGTH, OPENING = 128 * 2048, 48 * 2048  # about 16 s and 6 s
+AIR_COUNTS = {1: 0.22, 2: 0.06, 3: 0.06, 4: 0.1, 5: 0.48, 6: 0.04, 7: 0.04}
+AIR_COUNTS_IN_FAULT = {2: 0.03, 3: 0.13, 4: 0.16, 5: 0.58, 6: 0.05, 7: 0.05}
+AMBIENT_KINDS = {"talker": 0.31, "babble": 0.1, "recorded": 0.37, "synthetic": 0.19, "vocal": 0.03}
+MANNER_ODDS = {"speech": 0.38, "chat": 0.29, "whisper": 0.09, "murmur": 0.15, "vocal": 0.09}
+MANNER_ODDS_IN_FAULT = {"speech": 0.4, "chat": 0.5, "whisper": 0.03, "murmur": 0.02, "vocal": 0.05}
+WALKING_POSES = 10
+SILENT_WEARERS = 0.04  # of the scenes
+SENSOR_ODDS = {"throat": 0.5, "nam": 0.35, "in-ear": 0.15}
 
 
 class Mixture(NamedTuple):
-    samples: np.ndarray  # (channel, sample): the air microphones, then the body one
-    own: np.ndarray  # the wearer at the reference microphone
-    dry: np.ndarray  # the wearer at the mouth, at 1 while they speak
+    """A scene and its truth, sample for sample."""
+
+    samples: np.ndarray  # (channel, sample): the air microphones, then the body one (zeros where there is none)
+    own: np.ndarray  # the wearer in channel 0
+    dry: np.ndarray  # the wearer at the mouth, with every event at 1 however soft it is
+    events: list[Event]
+    sensor: np.ndarray  # an index into SENSOR_STATES
+    worn: np.ndarray
+    swapped_with: int  # the air channel that holds the body sensor during a swap, or -1
 
 
-def draw(odds: dict, rng: Rng):
-    return list(odds)[rng.choice(len(odds), p=list(odds.values()))]
+class Place:
+    """A band in a room, standing or walking."""
+
+    def __init__(self, microphones: int, walking: bool, rng: Rng) -> None:
+        self.band, self.room, self.walking, self._rng = Band.random(rng, microphones), Room(rng), walking, rng
+        self.headings = rng.uniform(0, 360) + np.cumsum(
+            rng.normal(0, rng.uniform(5, 25), WALKING_POSES if walking else 1)
+        )
+
+    def from_mouth(self, dry: np.ndarray) -> np.ndarray:
+        """(microphone, sample), as loud at the first microphone as `dry` is."""
+        rng = self._rng
+        if not dry.any():
+            return np.zeros((len(self.band.directions), len(dry)), np.float32)
+        head = rng.normal(0, rng.uniform(5, 25), WALKING_POSES) if self.walking else rng.normal(0, rng.uniform(0, 8), 4)
+        headings = np.resize(self.headings, len(head))
+        distance, elevation = round(self.band.radius + rng.uniform(0.03, 0.09), 2), rng.uniform(5, 50)
+        places = np.array([distance * unit(azimuth, elevation) for azimuth in headings + head])
+        own = self.room.heard(dry, self.band, places, headings)
+        return own * (dry.std() / own[0].std())
+
+    def from_afar(self, x: np.ndarray, distance: float, azimuth: float) -> np.ndarray:
+        """(microphone, sample), as loud on the whole as x is. An azimuth of 0 is ahead of the wearer at the start."""
+        room = self.room
+        place = distance * unit(self.headings[0] + azimuth, self._rng.uniform(-15, 20))
+        place = np.clip(room.centre + place, 0.1, room.size - 0.1) - room.centre
+        return unit_rms(room.heard(x, self.band, np.tile(place, (len(self.headings), 1)), self.headings)) * x.std()
 
 
-def own_voice(dry: np.ndarray, room: Room, band: Band, headings: np.ndarray, rng: Rng) -> np.ndarray:
-    walking = len(headings) > 1
-    head = rng.normal(0, rng.uniform(5, 25) if walking else rng.uniform(0, 8), len(headings) if walking else 4)
-    headings = np.resize(headings, len(head))
-    distance, elevation = round(band.radius + rng.uniform(0.03, 0.09), 2), rng.uniform(5, 50)
-    places = np.array([distance * unit(azimuth, elevation) for azimuth in headings + head])
-    own = room.heard(dry, band, places, headings)
-    return own / speaking_rms(own[0])
-
-
-def ambience(corpus: Corpus, room: Room, band: Band, headings: np.ndarray, length: int, rng: Rng) -> np.ndarray:
-    out = np.zeros((len(band.directions), length), np.float32)
+def ambience(corpus: Corpus, place: Place, length: int, rng: Rng) -> np.ndarray:
+    out = np.zeros((len(place.band.directions), length), np.float32)
     one_kind = draw(AMBIENT_KINDS, rng) if rng.random() < 0.35 else None
     calm = length == OPENING or rng.random() < 0.13
     one_kind = "talker" if calm and rng.random() < 0.6 else one_kind
-    for _ in range(rng.choice([1, 2] if calm else [1, 2, 2, 3, 3, 4, 6, 6])):
+    for _ in range(rng.choice([1, 2] if calm else [1, 2, 2, 3, 3, 4, 6])):
         x = ambient_source(corpus, one_kind or draw(AMBIENT_KINDS, rng), length, rng)
         if calm or rng.random() < 0.12:
             start = rng.uniform(0, 0.7) * length
             x *= np.clip((np.arange(length, dtype=np.float32) - start) / 400, 0, 1)[:: rng.choice([1, 1, -1])]
-        place = log_uniform(rng, 0.7, 4) * unit(rng.uniform(0, 360), rng.uniform(-15, 20))
-        place = np.clip(room.centre + place, 0.1, room.size - 0.1) - room.centre
-        heard = room.heard(x, band, np.tile(place, (len(headings), 1)), headings)
+        heard = place.from_afar(x, log_uniform(rng, 0.7, 4), rng.uniform(0, 360))
         out += unit_rms(heard) * gain(-rng.uniform(0, 3 if one_kind else 14))
     return out / (out[0].std() + 1e-6)  # a talker may say nothing in an opening
 
 
-def body_sensor(speech: np.ndarray, air: np.ndarray, walking: bool, rng: Rng) -> np.ndarray:
-    length = len(speech)
-    if rng.random() < 0.4:  # a NAM sensor's weak treble
-        speech = coloured(speech, rng, 2, high=log_uniform(rng, 500, 2000), order=rng.uniform(1, 3))
-    speech = coloured(speech, rng, 3, low=log_uniform(rng, 20, 200))
-    speech /= speaking_rms(speech)
-    weights = rng.dirichlet(np.full(len(air), 0.4)).astype(np.float32)
-    leak = coloured(weights @ air, rng, rng.uniform(0, 4), high=log_uniform(rng, 600, 4000))
-    body = np.roll(speech, LEAD + rng.integers(-40, 41)) + leak * gain(-rng.uniform(10, 30))
-    body += body_noises(length, walking, rng) + white(rng, length) * gain(-rng.uniform(35, 60))
-    if rng.random() < 0.2:
-        body = np.tanh(body / rng.uniform(1.5, 6))
-    return body * rng.choice([-1, 1]).astype(np.float32)
+def close_talker(corpus: Corpus, place: Place, length: int, start: int, rng: Rng) -> np.ndarray:
+    """Someone who leans over a band that has been taken off."""
+    x = ambient_source(corpus, "talker", length, rng)
+    x[:start] = 0
+    azimuth = pick([rng.normal(0, 15), rng.uniform(0, 360)], rng)
+    return place.from_afar(x, rng.uniform(0.32, 0.7), azimuth) * gain(rng.uniform(-10, 3))
 
 
-def mixture(corpus: Corpus, rng: Rng, length: int = LENGTH) -> Mixture:
-    """In an OPENING, sounds break into silence. Their leak is not yet learned then, and most resembles the wearer."""
-    count = draw(AIR_COUNTS, rng)
+def microphone_noise(count: int, length: int, rng: Rng) -> np.ndarray:
+    noise = white(rng, count, length) * gain(-rng.uniform(30, 60))
+    if rng.random() < 0.1:
+        noise += wind(count, length, rng) * gain(rng.uniform(-15, 6))
+    if rng.random() < 0.08:  # hair or a collar on one microphone
+        noise[rng.integers(count)] += rubs(length, rng)
+    return noise
+
+
+def mixture(corpus: Corpus, rng: Rng, length: int = LENGTH, fault: str | None = None) -> Mixture:
+    """`fault` is one of `FAULTS`, drawn if not given.
+
+    In an OPENING, sounds break into silence. Their leak is not yet learned then, and most resembles the wearer.
+    """
+    failure = Fault.random(fault or draw(FAULTS, rng), length, rng)
+    sound, taken_off, failed = failure.name == "sound", failure.name == "taken_off", slice(failure.start, failure.stop)
+    count = draw(AIR_COUNTS if sound else AIR_COUNTS_IN_FAULT, rng)
+    manner = MANNERS[draw(MANNER_ODDS if sound else MANNER_ODDS_IN_FAULT, rng)]
+    sensor = SENSORS["in-ear" if count == 1 and rng.random() < 0.5 else draw(SENSOR_ODDS, rng)]
     # One more microphone than is recorded: what leaks into the body sensor is never wholly predictable.
-    band, room = Band.random(rng, count + 1), Room(rng)
-    walking = length == LENGTH and rng.random() < 0.2
-    headings = rng.uniform(0, 360) + np.cumsum(rng.normal(0, rng.uniform(5, 25), 13 if walking else 1))
-    dry, body = turns(corpus, length, rng)
-    own = own_voice(dry, room, band, headings, rng)
-    snr = rng.uniform(-9, 8) if length == OPENING or rng.random() < 0.8 else rng.uniform(8, 35)
-    ambient = ambience(corpus, room, band, headings, length, rng) * gain(-snr)
-    leaking = (ambient + own * (rng.random() < 0.4))[: count + (rng.random() < 0.5)]
-    body = body_sensor(body, leaking, walking, rng)
+    place = Place(count + 1, length != OPENING and not taken_off and rng.random() < 0.17, rng)
+    wearer = Wearer(corpus, rng.uniform(*sensor.looseness), rng)
+    silent_from = 0 if rng.random() < SILENT_WEARERS else failure.start if taken_off else length
+    talk = dialogue(corpus, wearer, manner, length, silent_from, rng)
+
+    own = place.from_mouth(talk.air)
+    low, high = manner.snr_db
+    snr = rng.uniform(low if sound else max(low, -5), high) if rng.random() < 0.8 else rng.uniform(high, 35)
+    ambient = ambience(corpus, place, length, rng) * gain(-snr)
+    if talk.partner is not None:
+        partner = place.from_afar(talk.partner, log_uniform(rng, 0.5, 2), rng.normal(0, 40))
+        ambient = ambient * gain(-rng.uniform(0, 14)) + partner * gain(rng.uniform(-6, 3) - min(snr, 16))
+    if taken_off:
+        ambient += close_talker(corpus, place, length, failure.start, rng)
+    leaking = count + (rng.random() < 0.5)
+    body = body_signal(sensor, talk.body, own[:leaking], ambient[:leaking], place.walking, rng)
+    body_level = log_uniform(rng, 0.01, 1.0) / max(np.abs(body).max(), 4)
+    body = with_fault(body, failure, own + ambient, rng)
 
     trim = gain(rng.normal(0, 1.5, (count, 1)))
-    own, ambient = own[:count] * trim, ambient[:count] * trim
-    ambient += white(rng, count, length) * gain(-rng.uniform(30, 60))
-    if rng.random() < 0.1:
-        ambient += wind(count, length, rng) * gain(rng.uniform(-15, 6))
-    air = own + ambient
+    own = own[:count] * trim
+    air = own + ambient[:count] * trim + microphone_noise(count, length, rng)
     level = log_uniform(rng, 0.03, 1.0) / np.abs(air).max()
-    rows = np.vstack([air * level, body * log_uniform(rng, 0.01, 1.0) / np.abs(body).max(), own[0] * level])
+    rows = np.vstack([air * level, body * body_level, own[0] * level], dtype=np.float32)
+    swapped_with = -1
+    if failure.name == "swapped":
+        swapped_with = int(rng.integers(1, count))  # never the reference, where the truth would have no meaning
+        rows[[swapped_with, count], failed] = rows[[count, swapped_with], failed]
     if rng.random() < 0.05:  # recorded at a lower rate
         rows = fft.irfft(fft.rfft(rows)[:, : int(length * rng.choice([0.25, 0.345]))], length)
-    rows = rows.astype(np.float32)
-    return Mixture(np.round(rows[:-1] * 32768) / 32768, rows[-1], dry)
+
+    states, worn = np.zeros(length, np.int8), np.ones(length, bool)
+    states[failed], worn[failed] = SENSOR_STATES.index(failure.state), not taken_off
+    recorded = np.round(rows[:-1].clip(-1, 1) * 32768) / 32768
+    return Mixture(recorded, rows[-1], talk.evened, talk.events, states, worn, swapped_with)

@@ -29,19 +29,21 @@ def neck(radius: float, distance: float) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Band:
+    """Where the air microphones sit."""
+
     directions: np.ndarray  # (microphone, 3), from the centre of the neck
     radius: float
     shadowed: bool  # on a rigid neck, or in free air
 
     @classmethod
     def random(cls, rng: Rng, count: int) -> "Band":
-        layout = rng.choice(["arc", "ring", "scatter"], p=[0.55, 0.2, 0.25])
+        layout = rng.choice(["arc", "ring", "scatter"], p=[0.66, 0.16, 0.18])
         span = {"arc": rng.uniform(100, 260), "ring": 360 - 360 / count, "scatter": 360}[layout]
         azimuths = 180 + span * (rng.random(count) - 0.5 if layout == "scatter" else np.linspace(-0.5, 0.5, count))
         elevations = rng.uniform(-35, 0) + rng.normal(0, 15 if layout == "scatter" else 2, count)
         directions = np.array([unit(a, e) for a, e in zip(azimuths, elevations, strict=True)])
-        order = rng.permutation(count) if rng.random() < 0.35 else np.arange(count)
-        return cls(directions[order], rng.choice([0.055, 0.065, 0.08, 0.09, 0.105]), rng.random() < 0.8)
+        order = rng.permutation(count) if rng.random() < 0.25 else np.arange(count)
+        return cls(directions[order], rng.choice([0.055, 0.065, 0.08, 0.09, 0.105]), rng.random() < 0.85)
 
     def transfer(self, directions: np.ndarray, distance: float) -> np.ndarray:
         """(direction, microphone, bin) from sources at one distance, relative to the free field at the centre."""
@@ -56,6 +58,8 @@ class Band:
 
 
 class Room:
+    """A shoebox of random size and reverberation, with the band somewhere near its middle."""
+
     def __init__(self, rng: Rng) -> None:
         self.rng = rng
         self.size = rng.uniform([3, 3, 2.4], [10, 9, 4])
@@ -67,7 +71,7 @@ class Room:
         self.reflection = np.sqrt(1 - min(absorption, 0.9))
 
     def tail(self) -> tuple[np.ndarray, np.ndarray]:
-        """Directions, and (direction, frame, bin) of decaying noise from each, for a source of 1 at one metre."""
+        """Directions, and (bin, direction, frame) of decaying noise from each, for a source of 1 at one metre."""
         seconds = np.arange(int(min(self.rt60, 0.6) * 0.8 * RATE / (TAPS // 2)) + 3) * (TAPS // 2) / RATE
         rt60 = self.rt60 * (np.maximum(HZ, 200) / 1000) ** -self.rng.uniform(0, 0.3)
         onset = np.clip(seconds / 0.035 - 0.5, 0, 1)[:, None]  # where the mirror images thin out
@@ -75,11 +79,17 @@ class Room:
         noise = white(self.rng, TAIL_DIRECTIONS, len(seconds), 2 * len(HZ)).view(np.complex64)
         directions = self.rng.normal(size=(TAIL_DIRECTIONS, 3))
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        return directions, noise * np.sqrt(power / TAIL_DIRECTIONS / 2).astype(np.float32)
+        noise *= np.sqrt(power / TAIL_DIRECTIONS / 2).astype(np.float32) * gain(self.rng.uniform(-3, 3))
+        return directions, noise.transpose(2, 0, 1).copy()
 
-    def response(
-        self, band: Band, place: np.ndarray, heading: float, tail: tuple[np.ndarray, np.ndarray]
-    ) -> np.ndarray:
+    def late_response(self, band: Band, heading: float, tail: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """(microphone, tap) to the tail, which is the same wherever the source is."""
+        directions, noise = tail
+        transfer = band.transfer(directions @ yaw(heading), 3.0)
+        late = (transfer.transpose(2, 1, 0).copy() @ noise).transpose(1, 2, 0)
+        return Synthesis(len(late), TAPS, TAPS // 2)(late)
+
+    def response(self, band: Band, place: np.ndarray, heading: float, late: np.ndarray) -> np.ndarray:
         """(microphone, tap) to a source at `place` from the band's centre."""
         source = self.centre + place
         images = MIRRORS * self.size + np.where(MIRRORS % 2, self.size - source, source)
@@ -90,9 +100,10 @@ class Room:
         nearest = distances.argmin()
         if distances[nearest] < 0.3:
             spectra[nearest] = band.transfer(directions[[nearest]], round(distances[nearest], 2))[0]
-        arrivals = fft.irfft(spectra) * (self.reflection ** np.abs(MIRRORS).sum(1) / distances)[:, None, None]
-        late = np.einsum("dtf,dmf->mtf", tail[1], band.transfer(tail[0] @ yaw(heading), 3.0), optimize=True)
-        taps = Synthesis(len(late), TAPS, TAPS // 2)(late)
+        arrivals = (
+            fft.irfft(spectra) * (self.reflection ** np.abs(MIRRORS).sum(1) / distances).astype("f")[:, None, None]
+        )
+        taps = late.copy()
         for arrival, delay in zip(arrivals, np.round((distances - distances[nearest]) / C * RATE), strict=True):
             if delay + TAPS < taps.shape[1]:
                 taps[:, int(delay) : int(delay) + TAPS] += arrival
@@ -101,11 +112,11 @@ class Room:
     def heard(self, x: np.ndarray, band: Band, places: np.ndarray, headings: np.ndarray) -> np.ndarray:
         """(microphone, sample): the poses are spread evenly over time, each fading into the next."""
         tail = self.tail()
-        tail = tail[0], tail[1] * gain(self.rng.uniform(-3, 3))
+        late = {heading: self.late_response(band, heading, tail) for heading in set(headings)}
         out = np.zeros((len(band.directions), len(x)), np.float32)
         step = len(x) / max(len(places) - 1, 1e-9)
         for pose, (place, heading) in enumerate(zip(places, headings, strict=True)):
-            taps = self.response(band, place, heading, tail)
+            taps = self.response(band, place, heading, late[heading])
             start, end = int(max(0, (pose - 1) * step)), int(min(len(x), (pose + 1) * step + taps.shape[1]))
             fade = np.maximum(0, 1 - np.abs(np.arange(start, end, dtype=np.float32) / np.float32(step) - pose))
             out[:, start:end] += convolved(x[start:end] * fade, taps)

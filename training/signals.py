@@ -1,6 +1,9 @@
 """Random filters and envelopes, from which the training sounds are varied."""
 
+import math
+from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 from scipy import fft
@@ -10,6 +13,31 @@ from neckband.dsp.stft import Analysis, Synthesis
 from scenes.render import RATE
 
 Rng = np.random.Generator
+T = TypeVar("T")
+
+
+def draw(odds: Mapping[T, float], rng: Rng) -> T:
+    return list(odds)[rng.choice(len(odds), p=np.divide(list(odds.values()), sum(odds.values())))]
+
+
+def pick(choices: Sequence[T], rng: Rng) -> T:
+    return choices[rng.integers(len(choices))]
+
+
+def samples(seconds: float) -> int:
+    return int(seconds * RATE)
+
+
+def faded(length: int, ramp: int) -> np.ndarray:
+    """An envelope of 1 that rises over its first `ramp` samples and falls over its last."""
+    rising = np.arange(length, dtype=np.float32) / ramp
+    return np.minimum(1, np.minimum(rising, rising[::-1]))
+
+
+def add_at(out: np.ndarray, at: int, x: np.ndarray) -> None:
+    """Adds as much of x as fits."""
+    room = out[..., at : at + x.shape[-1]]
+    room += x[..., : room.shape[-1]]
 
 
 def gain(decibels: float | np.ndarray) -> np.ndarray:
@@ -20,8 +48,16 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
+@cache
+def _noise_bank() -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(1 << 24, np.float32)
+
+
 def white(rng: Rng, *shape: int) -> np.ndarray:
-    return rng.standard_normal(shape, np.float32)
+    """Cut from one long noise, since drawing it afresh would take a tenth of a scene's time."""
+    bank, size = _noise_bank(), math.prod(shape)
+    start = rng.integers(len(bank) - size)
+    return bank[start : start + size].reshape(shape).copy()
 
 
 def unit_rms(x: np.ndarray) -> np.ndarray:
@@ -30,8 +66,15 @@ def unit_rms(x: np.ndarray) -> np.ndarray:
 
 def wander(rng: Rng, length: int, spacing: float) -> np.ndarray:
     """A random line of about unit spread that turns every `spacing` samples."""
-    knots = rng.normal(size=int(length / spacing) + 2)
-    return np.interp(np.arange(length) / spacing, np.arange(len(knots)), knots).astype(np.float32)
+    step = max(1, int(spacing))
+    knots = white(rng, length // step + 2, 1)
+    return (knots[:-1] + np.diff(knots, axis=0) * (np.arange(step, dtype=np.float32) / step)).ravel()[:length]
+
+
+def harmonic(pitch: np.ndarray, rng: Rng) -> np.ndarray:
+    """A tone of random timbre that follows `pitch`, in Hz for each sample."""
+    wave = np.fft.irfft(white(rng, 2 * 30).view(np.complex64) * np.arange(30).clip(0, 1) / np.arange(1, 31), 2048)
+    return wave[(np.cumsum(pitch / RATE, dtype=float) * 2048).astype(int) % 2048].astype(np.float32)
 
 
 def minimum_phase(log_magnitude: np.ndarray) -> np.ndarray:
@@ -43,8 +86,15 @@ def minimum_phase(log_magnitude: np.ndarray) -> np.ndarray:
 
 
 def convolved(x: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    size = fft.next_fast_len(x.shape[-1] + taps.shape[-1], real=True)
-    return fft.irfft(fft.rfft(x, size) * fft.rfft(taps.astype(np.float32), size), size)[..., : x.shape[-1]]
+    """As long as x, along the last axis. In overlapping blocks, since many short FFTs are quicker than one long one."""
+    length, overlap = x.shape[-1], taps.shape[-1] - 1
+    size = min(1 << (4 * overlap).bit_length(), fft.next_fast_len(length + overlap, real=True))
+    step = size - overlap
+    padded = np.zeros((*x.shape[:-1], overlap + length + -length % step), np.float32)
+    padded[..., overlap : overlap + length] = x
+    blocks = np.lib.stride_tricks.sliding_window_view(padded, size, axis=-1)[..., ::step, :]
+    out = fft.irfft(fft.rfft(blocks) * fft.rfft(taps.astype(np.float32), size)[..., None, :], size)[..., overlap:]
+    return out.reshape(*out.shape[:-2], -1)[..., :length]
 
 
 def coloured(

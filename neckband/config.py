@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from neckband.checks import absolute_path, list_of, literal, matching, one_of, shown, suggestion, whole
+from neckband.core.times.lengths import parse_length
 from neckband.disk import replace_file
 from neckband.errors import NeckbandError
 from neckband.options import ARITHMETICS, MAX_AIR, METHODS, Arithmetic, Method
@@ -46,6 +47,8 @@ class Config:
     arithmetic: Arithmetic = "float"
     store: Path = Path("/var/lib/neckband")
     tracks: tuple[str, ...] = ("self", "ambient")
+    sampling: str | None = None
+    calibration_db: float | None = None
     format: Literal["flac", "opus"] = "flac"
     opus_kbps: int = 24
     segment_seconds: int = 60
@@ -86,6 +89,11 @@ class Config:
         """Whether the owner wants the wearer's voice or the ambient sound kept off the card."""
         return "raw" not in self.tracks and ("self" in self.tracks) != ("ambient" in self.tracks)
 
+    @property
+    def keeps_all_audio(self) -> bool:
+        """Whether everything that the microphones hear may reach the card."""
+        return bool(self.tracks) and not self.sampling and not self.one_sided
+
     def check_rate(self, rate: int) -> None:
         """Where the config names no rate, the card's is known only later."""
         if self.format == "opus" and rate not in OPUS_RATES:
@@ -107,6 +115,8 @@ class Config:
                 "tracks: only the guided method, with a body microphone, tells the wearer from other talkers. "
                 'Use it, or store both "self" and "ambient".'
             )
+        if self.sampling and not self.tracks:
+            return "sampling: there is no audio to sample with tracks = []. Name a track, or remove sampling."
         if self.key_code is not None and self.key_device is None:
             return "key_code: needs key_device, the input device that has the key."
         return None
@@ -150,6 +160,30 @@ def span_text(value: object) -> str:
     return "-".join(f"{minutes // 60:02}:{minutes % 60:02}" for minutes in daily_span(value))
 
 
+def snippet_seconds(value: object) -> tuple[float, float]:
+    """How long each snippet of "30s every 12m" is, and how far apart they begin."""
+    lengths = [parse_length(part) or parse_length(f"1 {part}") for part in re.split(r"(?i) every ", str(value))]
+    if not isinstance(value, str) or len(lengths) != 2 or not (keep := lengths[0]) or not (period := lengths[1]):
+        raise ValueError(f'{shown(value)} is not two lengths of time such as "30s every 12m".')
+    if not 1 <= keep <= period - 1 or period > 86400:
+        raise ValueError(f"{shown(value)} needs at least 1 s of audio and 1 s without, in at most 24 h.")
+    return keep, period
+
+
+def sampling_text(value: object) -> str:
+    snippet_seconds(value)
+    return " ".join(str(value).split())
+
+
+def full_scale_level(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 40 <= value <= 180:
+        raise ValueError(
+            f"{shown(value)} is not a number from 40 to 180, without quotes. "
+            "It is a sound level meter's dB SPL minus the band's dBFS: 64 - (-56) = 120, say."
+        )
+    return value
+
+
 CHECKS: dict[str, Callable[[object], object]] = {
     "device": matching(r"\S.*", 'one ALSA device, such as "hw:CARD=USB"'),
     "rate": whole(LOWEST_RATE, HIGHEST_RATE),
@@ -161,7 +195,9 @@ CHECKS: dict[str, Callable[[object], object]] = {
     "method": one_of(*METHODS),
     "arithmetic": one_of(*ARITHMETICS),
     "store": absolute_path,
-    "tracks": list_of(one_of(*TRACKS), '["self", "ambient"]', least=1),
+    "tracks": list_of(one_of(*TRACKS), '["self", "ambient"]'),
+    "sampling": sampling_text,
+    "calibration_db": full_scale_level,
     "format": one_of("flac", "opus"),
     "opus_kbps": whole(6, 256),
     "segment_seconds": whole(1, 600),

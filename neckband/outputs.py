@@ -17,8 +17,9 @@ from neckband import pcm
 from neckband.errors import NeckbandError
 from neckband.turns import merged
 
-LABELS, METADATA = "speech.txt", "metadata.json"
+LABELS, OTHERS, METADATA = "speech.txt", "others.txt", "metadata.json"
 METADATA_FORMAT = 1
+WAV_MOST_BYTES = 2**32 - 2**16
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
@@ -33,17 +34,21 @@ class Outputs:
         force: bool = False,
         tracks: Sequence[str] = ("self", "ambient"),
         mode: int | None = None,
+        suffix: str = ".flac",
     ) -> None:
         self.folder = Path(folder)
         self.turns: list[tuple[int, int]] = []  # start and stop, in samples
+        self.others: list[tuple[int, int]] | None = None  # other people's speech, if it was looked for
+        self.most_samples = 0  # of a track, where that is known: a long WAV file needs another header
         self.metadata: dict[str, Any] = {}
-        self.tags: dict[str, str] = {}  # title, artist or date, for each FLAC; set them before the first write
+        self.tags: dict[str, str] = {}  # title, artist or date, for each track; set them before the first write
         self._rate, self._bits, self._force, self._names, self._mode = rate, bits, force, tracks, mode
-        self._tracks: dict[str, _Track] = {}
+        self._suffix = suffix
+        self._tracks: dict[str, TrackFile] = {}
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup, self._explained():
-            self._refuse_overwrite([*(f"{name}.flac" for name in self._names), LABELS, METADATA])
+            self._refuse_overwrite([*(name + self._suffix for name in self._names), LABELS, OTHERS, METADATA])
             for parent in reversed([self.folder, *self.folder.parents]):
                 if not parent.exists():
                     cleanup.callback(_remove_if_empty, parent)
@@ -60,7 +65,8 @@ class Outputs:
         with self._explained():
             if track not in self._tracks:
                 channels = samples.size // len(samples)
-                self._tracks[track] = _Track(self._staging / track, self._rate, channels, self._bits, self.tags)
+                path = self._staging / (track + self._suffix)
+                self._tracks[track] = TrackFile(path, self._rate, channels, self._bits, self.tags, self.most_samples)
                 self._cleanup.callback(self._tracks[track].file.close)
             self._tracks[track].write(samples)
 
@@ -71,7 +77,7 @@ class Outputs:
 
     def protect(self, inputs: Iterable[str | os.PathLike[str]]) -> None:
         """Refuse, even with `force`, to replace what is being read."""
-        targets = {(self.folder / f"{name}.flac").resolve() for name in self._names}
+        targets = {(self.folder / (name + self._suffix)).resolve() for name in self._names}
         if any(Path(name).resolve() in targets for name in inputs):
             raise NeckbandError("a track would replace this input. Choose another folder with -o.")
 
@@ -84,8 +90,12 @@ class Outputs:
     def _finish(self) -> None:
         for track in self._tracks.values():
             track.finish()
-        lines = (f"{start / self._rate:.6f}\t{stop / self._rate:.6f}\tspeech\n" for start, stop in merged(self.turns))
-        (self._staging / LABELS).write_text("".join(lines))
+        for name, spans in ((LABELS, self.turns), (OTHERS, self.others)):
+            if spans is not None:
+                lines = (
+                    f"{start / self._rate:.6f}\t{stop / self._rate:.6f}\tspeech\n" for start, stop in merged(spans)
+                )
+                (self._staging / name).write_text("".join(lines))
         length = max((track.length for track in self._tracks.values()), default=0)
         facts = {"format": METADATA_FORMAT, "rate": self._rate, "bits": self._bits, "samples": length}
         (self._staging / METADATA).write_text(json.dumps(facts | self.metadata, indent=2) + "\n")
@@ -124,14 +134,21 @@ class Outputs:
             ) from error
 
 
-class _Track:
-    def __init__(self, stem: Path, rate: int, channels: int, bits: int, tags: dict[str, str]) -> None:
-        form = "FLAC" if channels <= pcm.FLAC_MAX_CHANNELS else "W64"
-        self._path, self._bits = stem.with_suffix(f".{form.lower()}"), bits
+class TrackFile:
+    """One FLAC or WAV file, by its suffix. More channels than FLAC holds go to a .w64 file."""
+
+    def __init__(
+        self, path: Path, rate: int, channels: int, bits: int, tags: dict[str, str], most_samples: int = 0
+    ) -> None:
+        if path.suffix == ".wav":
+            form = "WAV" if most_samples * channels * bits // 8 <= WAV_MOST_BYTES else "RF64"
+        else:
+            form = "FLAC" if channels <= pcm.FLAC_MAX_CHANNELS else "W64"
+        self._path, self._bits = path.with_suffix(".w64") if form == "W64" else path, bits
         self.length = 0
         with self._checked():
             self.file = soundfile.SoundFile(os.fsencode(self._path), "w", rate, channels, f"PCM_{bits}", format=form)
-            for name, text in tags.items() if form == "FLAC" else ():
+            for name, text in tags.items() if form != "W64" else ():
                 setattr(self.file, name, text)
 
     def write(self, samples: NDArray[Any]) -> None:

@@ -16,8 +16,9 @@ import numpy as np
 from benchmarks.bench import NECKBAND, Bench, table
 from neckband import demo
 from neckband.config import Config
+from neckband.storage.format.layout import DAY_SECONDS, day_name, segment_name
 from neckband.storage.format.record import RECORD_FILE
-from neckband.storage.read.catalog import DAY_SECONDS, Catalog, day_name, segment_name
+from neckband.storage.read.catalog import Catalog
 from neckband.storage.write.writer import Writer
 from tests.alsa_rig import file_card
 

@@ -17,6 +17,7 @@ from neckband.options import ARITHMETICS, MAX_AIR, METHODS, Arithmetic, Method
 SAMPLE_FORMATS = ("S16_LE", "S24_LE", "S24_3LE", "S32_LE")
 TRACKS = ("self", "ambient", "body", "raw")
 OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
+NAME = r"\w([\w .-]{0,62}\w)?"  # of a band; it names a folder in an archive
 MOST_SLOTS = 16
 LOWEST_RATE, HIGHEST_RATE = 16000, 48000
 LARGEST_FILE = 65536  # bytes
@@ -45,6 +46,7 @@ class Config:
     idle: tuple[int, ...] = ()
     method: Method = "guided"
     arithmetic: Arithmetic = "float"
+    name: str | None = None
     store: Path = Path("/var/lib/neckband")
     tracks: tuple[str, ...] = ("self", "ambient")
     sampling: str | None = None
@@ -194,6 +196,7 @@ CHECKS: dict[str, Callable[[object], object]] = {
     "idle": list_of(slot, "[6, 7]"),
     "method": one_of(*METHODS),
     "arithmetic": one_of(*ARITHMETICS),
+    "name": matching(NAME, 'a name of up to 64 letters, digits, spaces, ".", "-" and "_", such as "anna"'),
     "store": absolute_path,
     "tracks": list_of(one_of(*TRACKS), '["self", "ambient"]'),
     "sampling": sampling_text,

@@ -7,8 +7,8 @@ import click
 from neckband.cli.progress import Bar, clock
 from neckband.cli.store_options import TIMES, UNSURE, counted, length, local, open_range, print_json, store_options
 from neckband.config import TRACKS
+from neckband.core.times.lengths import parse_length
 from neckband.errors import NeckbandError
-from neckband.storage.times import parse_length
 
 KEY_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

@@ -8,7 +8,7 @@ YEAR = 365 * 86400
 def duration(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
     if text is None:
         return None
-    from neckband.storage.times import parse_length  # a plain `pause` should not wait for this
+    from neckband.core.times.lengths import parse_length  # a plain `pause` should not wait for this
 
     seconds = parse_length(text)
     if not seconds or seconds > YEAR:

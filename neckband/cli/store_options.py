@@ -1,9 +1,7 @@
-"""What `list`, `verify`, `export` and `delete` share: the store, the range, and how segments are shown."""
+"""What the commands that work on a store share: the store, the range, the key, and how times are shown."""
 
 import json
-import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,13 +10,18 @@ import click
 
 from neckband import config
 from neckband.cli.progress import clock
-from neckband.storage.read.catalog import Catalog, Range
-from neckband.storage.read.timeline import Audio, Hole
-from neckband.storage.times import parse_range
+from neckband.core.times.ranges import parse_range
+from neckband.errors import NeckbandError
+from neckband.storage.format.clock import read_clock
+from neckband.storage.read.ages import Now
+from neckband.storage.read.catalog import Catalog, Range, is_store
+from neckband.storage.read.lookup import look_up
+from neckband.storage.read.stores import open_stores
 
 TIMES = """\b
 TIME is local: 14:30, 'yesterday 9am', -10m, 2027-01-02T14:30, a day, or a
-segment number. In --to, +10m and a bare time count from --from."""
+segment such as seg1207. In --to, +10m and a bare time count from --from.
+--from alone may give both ends: 09:00-10:00."""
 UNSURE = "? The clock had not been set, so this time may be wrong. Segment numbers are always in order."
 
 
@@ -34,9 +37,52 @@ def store_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def identity_option(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives the command `identities`: the secret keys in the files named."""
+    key_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+    return click.option(
+        "-i",
+        "--identity",
+        "identities",
+        help="The age secret key, for an encrypted store.",
+        multiple=True,
+        type=key_file,
+        callback=_read_keys,
+    )(function)
+
+
+def _read_keys(_context: click.Context, _option: click.Parameter, paths: tuple[Path, ...]) -> list[Any]:
+    if not paths:
+        return []
+    from neckband.storage.format.encryption import read_identities
+
+    return [key for path in paths for key in read_identities(path)]
+
+
+def open_ranges(store: Path | None, start: str | None, stop: str | None) -> list[tuple[Catalog, Range]]:
+    """Of one store, or of each in a folder of stores."""
+    now = Now.by(read_clock())
+    asked = parse_range(start, stop, now.utc)
+    return [(catalog, look_up(catalog, asked, now)) for catalog in open_stores(store or config.load().store)]
+
+
 def open_range(store: Path | None, start: str | None, stop: str | None) -> tuple[Catalog, Range]:
-    wanted = parse_range(start, stop, time.time())
-    return Catalog.existing(store or config.load().store), wanted
+    now = Now.by(read_clock())
+    asked = parse_range(start, stop, now.utc)
+    return (catalog := one_store(store)), look_up(catalog, asked, now)
+
+
+def one_store(store: Path | None) -> Catalog:
+    path = store or config.load().store
+    first, *others = [Catalog.existing(path)] if is_store(path) else open_stores(path)
+    if others:
+        raise NeckbandError(f"{path} holds {len(others) + 1} stores. Name one, as in --store {first.path}")
+    return first
+
+
+def is_one_store(store: Path | None, ranges: list[tuple[Catalog, Range]]) -> bool:
+    """Whether --store named a store itself, and not a folder of them."""
+    return ranges[0][0].path == (store or config.load().store)
 
 
 def print_json(content: object) -> None:
@@ -55,58 +101,3 @@ def length(seconds: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-@dataclass
-class Row:
-    first: int | None
-    last: int | None
-    utc: float
-    sure: bool
-    seconds: float | None
-    what: str
-    clock_step: float
-    size: int | None = None
-
-
-def print_timeline(items: Iterable[Audio | Hole]) -> None:
-    """One line for each gap, and for each run of like segments."""
-    click.echo(f"{'Segments':<15} {'From':<20} {'Length':>8} {'MB':>7}  Holds")
-    unsure = False
-    for row in _rows(items):
-        if step := row.clock_step:
-            click.echo(f"{'':<15} The clock was set {'forward' if step > 0 else 'back'} by {length(abs(step))}.")
-        numbers = "" if row.first is None else str(row.first) if row.first == row.last else f"{row.first}-{row.last}"
-        size = "" if row.size is None else f"{row.size / 1e6:.1f}"
-        click.echo(f"{numbers:<15} {local(row.utc, row.sure):<20} {length(row.seconds):>8} {size:>7}  {row.what}")
-        unsure |= not row.sure
-    if unsure:
-        click.echo(UNSURE)
-
-
-def _rows(items: Iterable[Audio | Hole]) -> Iterator[Row]:
-    """With each run of like segments as one."""
-    row: Row | None = None
-    for new in map(_row, items):
-        alike = row and (row.what, row.sure, row.last) == (new.what, new.sure, (new.first or 0) - 1)
-        if row and alike and row.size and new.size and not new.clock_step:
-            row.last, row.seconds, row.size = new.last, (row.seconds or 0) + (new.seconds or 0), row.size + new.size
-            continue
-        if row:
-            yield row
-        row = new
-    if row:
-        yield row
-
-
-def _row(item: Audio | Hole) -> Row:
-    if isinstance(item, Hole):
-        return Row(
-            item.first, item.last, item.utc, item.clock_sure, item.seconds, f"gap: {item.cause}", item.clock_step
-        )
-    segment, record = item.segment, item.segment.record
-    notes = [*dict.fromkeys(method["method"] for method in record.methods)]
-    notes += ["encrypted"] * (record.encryption != "none") + ["open"] * segment.is_open
-    what = f"{'+'.join(record.channels)}, {', '.join(notes)}"
-    place = record.sequence, record.sequence, record.utc, record.clock_sure
-    return Row(*place, record.samples / record.rate, what, record.clock_step, segment.size)

@@ -16,6 +16,8 @@ QUEUE_BLOCKS = 240  # 46 s of the shortest blocks that the card gives
 
 
 class Separated(NamedTuple):
+    """A block of tracks on its way to the store."""
+
     tracks: dict[str, Floats]
     speaking: Flags
     status: Status
@@ -26,6 +28,8 @@ Storable = Separated | Gap | Form | bytes | None  # bytes are the adaptation sta
 
 
 class Storing:
+    """Takes blocks and gaps from its queue, and hands them to the writer."""
+
     def __init__(self, config: Config, form: Form) -> None:
         self.queue: Queue[Storable] = Queue(QUEUE_BLOCKS)
         self.gaps = 0
@@ -57,9 +61,11 @@ class Storing:
 
     def _store(self, item: Separated | Gap | Form | bytes) -> None:
         if isinstance(item, Separated):
-            health = [item.status.health[slot] for slot in self._config.microphones]
+            status = item.status
+            health = [status.health[slot] for slot in self._config.microphones]
             self.writer.append(
-                item.tracks, item.speaking, item.status.rung, item.status.reason, health, item.captured_at
+                *(item.tracks, item.speaking, status.rung, status.reason, health, item.captured_at),
+                knows_wearer=status.knows_wearer,
             )
             self._count_gaps("not storing")
         elif isinstance(item, Gap):

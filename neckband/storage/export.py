@@ -16,7 +16,7 @@ from neckband.errors import NeckbandError
 from neckband.outputs import Outputs
 from neckband.storage.format.record import Damaged, iso
 from neckband.storage.read.catalog import Catalog, Range
-from neckband.storage.read.timeline import Audio, Hole, timeline
+from neckband.storage.read.timeline import Audio, Gap, timeline
 from neckband.turns import merged
 
 LONGEST_SILENCE_HOURS = 48  # for one gap: more is a range that nobody meant
@@ -57,7 +57,7 @@ def export(
             joiners.append(_Joiner(stack.enter_context(outputs), part, options))
         index = 0
         for item in timeline(catalog, catalog.segments(wanted), wanted):
-            if isinstance(item, Hole):
+            if isinstance(item, Gap):
                 joiners[index].add_gap(item)
                 continue
             sequence = item.segment.record.sequence
@@ -83,7 +83,7 @@ def _plan(catalog: Catalog, wanted: Range, options: ExportOptions) -> tuple[list
             yield segment
 
     for item in timeline(catalog, noted(), wanted):
-        if isinstance(item, Hole):
+        if isinstance(item, Gap):
             causes.add(item.cause)
             if (hours := _silence_seconds(item, options) / 3600) > LONGEST_SILENCE_HOURS:
                 raise NeckbandError(
@@ -116,7 +116,7 @@ def _refuse_strays(folder: Path, part: Part) -> None:
             raise NeckbandError(f"{path} would not match the new tracks. Remove it, or choose another folder with -o.")
 
 
-def _silence_seconds(hole: Hole, options: ExportOptions) -> float:
+def _silence_seconds(hole: Gap, options: ExportOptions) -> float:
     seconds = 0.0 if options.turns_only else hole.seconds or 0.0
     return seconds if options.max_gap is None else min(seconds, options.max_gap)
 
@@ -136,7 +136,7 @@ class _Joiner:
         facts = {"folder": str(outputs.folder), "rate": part.rate, "bits": part.bits, "samples": self.length}
         return facts | {"tracks": list(part.channels), "turns": len(merged(outputs.turns))} | outputs.metadata
 
-    def add_gap(self, hole: Hole) -> None:
+    def add_gap(self, hole: Gap) -> None:
         silence = round(_silence_seconds(hole, self._options) * self._part.rate)
         self._gaps.append({"at": self.length, "silence": silence, **hole.as_json()})
         self._add_silence(silence)
@@ -144,7 +144,7 @@ class _Joiner:
     def add_audio(self, audio: Audio) -> None:
         segment, start, stop = audio
         record = segment.record
-        hole = Hole(record.time_at(start), record.clock_sure, (stop - start) / record.rate, record.rate, "other-tracks")
+        hole = Gap(record.time_at(start), record.clock_sure, (stop - start) / record.rate, record.rate, "other-tracks")
         stored = [track for track in self._part.channels if track in record.channels]
         if not stored:
             self.add_gap(hole)

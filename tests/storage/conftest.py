@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tests.storage.rig import new_key
+from tests.storage.rig import Board, new_key
 
 
 @pytest.fixture
@@ -13,6 +13,11 @@ def store(tmp_path):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
+
+
+@pytest.fixture
+def board(monkeypatch):
+    return Board(monkeypatch)
 
 
 @pytest.fixture(params=["plain", "encrypted"])

@@ -6,12 +6,14 @@ import subprocess
 import sys
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 
 from neckband.config import Config
+from neckband.storage.format import clock
 from neckband.storage.format.clock import Clock, boot_seconds
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.write.writer import Writer
@@ -36,15 +38,52 @@ def speaking(start, stop):
     return (TURN[0] <= phase) & (phase < TURN[1])
 
 
+class Board:
+    """A board's clocks, which the package reads in place of this machine's. Its time passes only when it is told."""
+
+    def __init__(self, patch, at=NOON, sure=True):
+        self._patch, self._boots = patch, 0
+        self.reboot(at, sure).use()
+
+    @property
+    def utc(self):
+        return self.clock.boot_utc + self.seconds
+
+    def use(self):
+        clocks = SimpleNamespace(time=lambda: self.utc, clock_gettime=lambda _: self.seconds, CLOCK_BOOTTIME=0)
+        self._patch.setattr(clock, "time", clocks)
+        self._patch.setattr(clock, "boot_id", lambda: f"boot {id(self)}.{self._boots}")
+        self._patch.setattr(clock, "_kernel_is_synced", lambda: self.clock.sure)
+        for witness in ("TIMESYNCD_FLAG", "HARDWARE_CLOCK"):
+            self._patch.setattr(clock, witness, Path(os.devnull, "absent"))
+        return self
+
+    def reboot(self, at, sure=True):
+        self._boots, self.seconds = self._boots + 1, 20.0
+        return self.set_clock(at, sure)
+
+    def set_clock(self, at, sure=True):
+        self.clock = Clock(at - self.seconds, sure)
+        return self
+
+    def record(self, store, seconds, **settings):
+        """One whole run of the recorder."""
+        Recording(store, self.utc, self.clock.sure, board=self, **settings).record(seconds).close()
+        return self
+
+
 class Recording:
     """Feeds a Writer as the recorder does. Set `clock` to step the wall clock."""
 
-    def __init__(self, path, at=NOON, sure=True, rate=RATE, bits=16, raw_channels=6, **settings):
+    def __init__(
+        self, path, at=NOON, sure=True, rate=RATE, bits=16, raw_channels=6, board=None, notes=None, **settings
+    ):
+        self.board = board
         self.origin = boot_seconds()
         self.clock = Clock(at - self.origin, sure)
         self.rate, self.bits, self.raw_channels, self.position = rate, bits, raw_channels, 0
         self.config = Config(store=Path(path), **{"segment_seconds": 4, "reserve_mb": 0, **settings})
-        self.writer = Writer(self.config, rate, bits, lambda: self.clock)
+        self.writer = Writer(self.config, rate, bits, lambda: (board or self).clock, notes)
 
     def tracks(self, start, stop):
         channels = {"raw": self.raw_channels}
@@ -55,6 +94,8 @@ class Recording:
         while (start := self.position) < end:
             self.position = stop = min(start + block, end)
             captured_at = self.origin + start / self.rate
+            if self.board:
+                self.board.seconds = max(self.board.seconds, self.origin + stop / self.rate)
             self.writer.append(
                 self.tracks(start, stop), speaking(start, stop), method, captured_at=captured_at, **details
             )
@@ -76,7 +117,8 @@ class Recording:
     def crash(self):
         """Leave the disk as a kill would."""
         self.writer._segment.forget_journal()
-        self.writer._lock.release()
+        self.writer._store.lock.release()
+        self.writer._retention.close()
         return self
 
 
@@ -86,6 +128,10 @@ def tear(path, rng, reach):
     kept = data[: max(len(data) - rng.randint(1, reach), 0)]
     lost = len(data) - len(kept)
     path.write_bytes(kept + rng.choice([b"", rng.randbytes(lost), bytes(lost), b"\xff" * lost]))
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def records(path):

@@ -57,7 +57,7 @@ def test_a_copy_that_kept_the_folders_old_name_shows_each_segment_once(cli, tmp_
     recording.step_clock(NOON).record(6).close()
     shutil.copytree(store, copy, dirs_exist_ok=True)
     assert assert_accounted_for(cli, copy, out, 12 * RATE) == []
-    report(cli, "delete", "--store", copy, "--from", 1, "--yes")
+    report(cli, "delete", "--store", copy, "--from", "seg1", "--yes")
     assert {file.suffix for file in copy.rglob("*") if file.is_file()} == {".json"}
 
 

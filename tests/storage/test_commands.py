@@ -12,14 +12,21 @@ import numpy as np
 import pytest
 import soundfile
 
-from neckband.storage import delete
-from tests.storage.rig import NOON, RATE, Recording, assert_accounted_for, gaps, python, read, records, report, signal
+from tests.storage.rig import (
+    NOON,
+    RATE,
+    Recording,
+    assert_accounted_for,
+    contents,
+    gaps,
+    python,
+    read,
+    records,
+    report,
+    signal,
+)
 
 DAY = "2027-03-10"
-
-
-def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def later(store, seconds, **settings):
@@ -56,7 +63,7 @@ def test_the_configs_store_is_the_default(cli, store):
     assert report(cli, "list")["newest"] == 1
 
 
-@pytest.mark.parametrize("command", [["list"], ["verify"], ["export", "-o", "x"], ["delete", "--from", "1"]])
+@pytest.mark.parametrize("command", [["list"], ["verify"], ["export", "-o", "x"], ["delete", "--from", "seg1"]])
 def test_a_folder_that_is_no_store_is_refused(cli, tmp_path, command):
     for path in (tmp_path, tmp_path / "absent"):
         result = cli(*command, "--store", path)
@@ -81,7 +88,7 @@ def test_the_commands_need_no_alsa_and_the_reports_no_numpy(store, out):
         ("alsaaudio pyrage numpy", "list"),
         ("alsaaudio pyrage numpy", "verify"),
         ("alsaaudio pyrage", "export", "-o", out),
-        ("alsaaudio pyrage numpy", "delete", "--from", 2, "--yes"),
+        ("alsaaudio pyrage numpy", "delete", "--from", "seg2", "--yes"),
     ):
         assert python(code, absent, *command, "--store", store, stdout=subprocess.DEVNULL).wait() == 0
 
@@ -194,14 +201,14 @@ def test_delete_needs_a_range_and_a_yes(cli, store):
     before = contents(store)
     assert "needs a range" in cli("delete", "--store", store, "--yes").err
     for answer in ("", "n\n", "\n"):
-        result = cli("delete", "--store", store, "--from", 2, stdin=answer)
+        result = cli("delete", "--store", store, "--from", "seg2", stdin=answer)
         assert (result.code, "2-3 " in result.out) == (1, True)
     assert contents(store) == before
 
 
 def test_delete_removes_every_track_and_turn_and_leaves_a_gap(cli, store, out, key):
     Recording(store, tracks=("self", "ambient", "body", "raw"), **key[0]).record(16).close()
-    assert cli("delete", "--store", store, "--from", f"{DAY} 12:00:05", "--to", "12:00:12", stdin="y\n").code == 0
+    assert cli("delete", "--store", store, "--from", f"{DAY} 12:00:04", "--to", "12:00:12", stdin="y\n").code == 0
     assert [file.name for file in store.glob("*/0000000[23]/*")] == ["record.json"] * 2
     assert [record.turns for record in records(store)[1:3]] == [[], []]
     (hole,) = assert_accounted_for(cli, store, out, 16 * RATE, *key[1])
@@ -210,8 +217,8 @@ def test_delete_removes_every_track_and_turn_and_leaves_a_gap(cli, store, out, k
 
 def test_delete_reaches_the_segment_that_a_crash_left_open(cli, store, key):
     Recording(store, **key[0]).record(7).crash()
-    assert report(cli, "delete", "--store", store, "--from", 1, "--yes")["deleted"] == [1, 2]
-    assert {file.name for file in store.rglob("*") if file.is_file()} == {"record.json"}
+    assert report(cli, "delete", "--store", store, "--from", "seg1", "--yes")["deleted"] == [1, 2]
+    assert {file.name for file in store.glob("[2o]*/**/*") if file.is_file()} == {"record.json"}
 
 
 def test_delete_reaches_an_open_segment_that_is_dated_before_the_last(cli, store):
@@ -219,8 +226,7 @@ def test_delete_reaches_an_open_segment_that_is_dated_before_the_last(cli, store
     assert report(cli, "delete", "--store", store, "--to", "2017-03-12 11:30", "--yes")["deleted"] == [2]
 
 
-def test_delete_reaches_the_segment_that_is_being_recorded(cli, store, out, monkeypatch):
-    monkeypatch.setattr(delete, "IN_FLIGHT_SECONDS", 0)
+def test_delete_reaches_the_segment_that_is_being_recorded(cli, store, out):
     recording, done = Recording(store, segment_seconds=600).record(5), threading.Event()
 
     def feed():
@@ -229,7 +235,7 @@ def test_delete_reaches_the_segment_that_is_being_recorded(cli, store, out, monk
 
     feeder = threading.Thread(target=feed)
     feeder.start()
-    result = cli("delete", "--store", store, "--from", 1, "--yes")
+    result = cli("delete", "--store", store, "--from", "seg1", "--yes")
     done.set()
     feeder.join()
     recording.record(1).close()
@@ -244,17 +250,17 @@ def test_what_delete_writes_stays_readable_by_the_stores_group(cli, store):
     store.mkdir(0o770)
     os.chown(store, -1, 61001)
     Recording(store).record(7).crash()
-    report(cli, "delete", "--store", store, "--from", 1, "--yes")
+    report(cli, "delete", "--store", store, "--from", "seg1", "--yes")
     assert {(path.stat().st_gid, path.stat().st_mode & 0o040) for path in store.rglob("*")} == {(61001, 0o040)}
 
 
 def test_audio_that_a_copy_kept_after_a_delete_is_found_and_cleared(cli, tmp_path, store):
     Recording(store).record(6).close()
     copy = shutil.copytree(store, tmp_path / "copy")
-    report(cli, "delete", "--store", store, "--to", 1, "--yes")
+    report(cli, "delete", "--store", store, "--to", "seg1", "--yes")
     shutil.copytree(store, copy, dirs_exist_ok=True)
     assert "still in this copy" in cli("verify", "--store", copy).out
-    report(cli, "delete", "--store", copy, "--to", 1, "--yes")
+    report(cli, "delete", "--store", copy, "--to", "seg1", "--yes")
     assert report(cli, "verify", "--store", copy)["ok"]
 
 
@@ -265,7 +271,7 @@ def test_the_manuals_archive_keeps_what_is_deleted_on_the_device(cli, tmp_path, 
     copy = ["rsync", *options, f"{store}/", tmp_path / "archive"]
     recording = Recording(store).record(10)
     subprocess.run(copy, check=True)
-    report(cli, "delete", "--store", store, "--to", 2, "--yes")
+    report(cli, "delete", "--store", store, "--to", "seg2", "--yes")
     recording.record(5).close()
     subprocess.run(copy, check=True)
     assert assert_accounted_for(cli, tmp_path / "archive", out, 15 * RATE) == []
@@ -276,6 +282,6 @@ def test_two_stores_copied_into_one_folder_are_refused_rather_than_one_hidden(cl
     Recording(tmp_path / "other", at=NOON + 86400).record(2).close()
     shutil.copytree(tmp_path / "other", store, dirs_exist_ok=True)
     before = contents(store)
-    for command in ["list"], ["verify"], ["delete", "--to", 1, "--yes"]:
+    for command in ["list"], ["verify"], ["delete", "--to", "seg1", "--yes"]:
         assert "two different stores" in cli(*command, "--store", store).err
     assert contents(store) == before

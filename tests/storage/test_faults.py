@@ -133,23 +133,51 @@ def test_a_size_limit_counts_earlier_days_and_keeps_the_newest(store):
 
 def test_a_size_limit_notices_what_the_owner_has_deleted(cli, store):
     recording = Recording(store, max_gb=0.0006).record(18)
-    report(cli, "delete", "--store", store, "--from", 2, "--to", 4, "--yes")
+    report(cli, "delete", "--store", store, "--from", "seg2", "--to", "seg4", "--yes")
     recording.record(8).close()
     assert records(store)[0].sequence == 1
 
 
-def test_age_removes_only_what_is_surely_old(store):
-    Recording(store, at=NOON).record(1).close()
-    Recording(store, at=NOON + 8 * DAY).record(1).close()
-    Recording(store, at=NOON + 10 * DAY, sure=False, max_days=5).record(2).close()
+def test_age_removes_only_what_is_surely_old(store, board):
+    board.record(store, 1).reboot(NOON + 8 * DAY).record(store, 1)
+    board.reboot(NOON + 10 * DAY, sure=False).record(store, 2, max_days=5)
     assert records(store)[0].sequence == 1
-    Recording(store, at=NOON + 10 * DAY, max_days=5).record(2).close()
+    board.set_clock(NOON + 10 * DAY).record(store, 2, max_days=5)
     assert records(store)[0].sequence == 2
 
 
-def test_age_does_not_judge_by_an_unsure_date_or_a_wild_step(store, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("neckband.storage.format.clock.boot_id", lambda: "an earlier boot")
-        Recording(store, at=1000, sure=False).record(1).close()
-    Recording(store, max_days=5).record(6).step_clock(3650 * DAY).record(10).close()
+def test_age_does_not_judge_by_an_unsure_date_or_a_wild_step(store, board):
+    board.reboot(1000, sure=False).record(store, 1).reboot(NOON)
+    recording = Recording(store, board=board, max_days=5).record(6)
+    board.set_clock(NOON + 3650 * DAY)
+    recording.record(10).close()
     assert records(store)[0].sequence == 1
+
+
+@pytest.mark.parametrize("reboots", [False, True])
+@pytest.mark.parametrize("leap", [40 * DAY, 365 * DAY])
+def test_a_clock_that_leaps_expires_nothing_however_often_the_recorder_restarts(store, board, leap, reboots):
+    board.record(store, 9).set_clock(NOON + leap)
+    for _ in range(3):
+        (board.reboot(board.utc + 60) if reboots else board).record(store, 5, max_days=30)
+    assert records(store)[0].sequence == 1
+
+
+def test_a_band_that_is_off_at_night_and_at_weekends_expires_on_time(cli, store, board):
+    for day in (0, 1, 2, 3, 4, 7, 8, 9, 10, 11, 14):
+        board.reboot(NOON + day * DAY).record(store, 1, max_days=6.5)
+    assert [(record.utc - NOON) / DAY for record in records(store)] == [8, 9, 10, 11, 14]
+    assert report(cli, "verify", "--store", store)["ok"]
+
+
+def test_a_band_whose_clock_is_never_set_expires_by_its_running_time(store, board):
+    board.reboot(30, sure=False).record(store, 22, max_days=10 / DAY)
+    assert records(store)[0].sequence == 3
+
+
+def test_a_reserve_that_no_removal_could_reach_removes_nothing_and_says_so(store, small_disk):
+    Recording(store).record(12).close()
+    recording = Recording(store, reserve_mb=3, when_full="delete-oldest").record(8)
+    assert "reserve_mb" in recording.writer.status.why
+    assert not space.can_make_room(recording.close().config)
+    assert [bool(record.files) for record in records(store)] == [True, True, True, False]

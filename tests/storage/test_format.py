@@ -1,13 +1,17 @@
 """The stores in format-1/ were written by the first release. Every later one must open them: never write them anew."""
 
 import shutil
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from neckband.storage.format.record import Damaged, Record, checked_json
-from tests.storage.rig import RATE, STRIDES, Recording, read, records, report
+from neckband.errors import NeckbandError
+from neckband.storage.format.journal import Journal
+from neckband.storage.format.record import VERSION, Record, checked_json
+from tests.storage.rig import RATE, STRIDES, Recording, contents, read, records, report
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 
@@ -63,8 +67,37 @@ def test_a_recorder_carries_on_in_a_store_of_format_1(cli, store, name):
     assert report(cli, "verify", "--store", store)["open"] == 0
 
 
-def test_a_record_may_gain_members_but_a_later_version_is_refused():
+def test_a_record_may_gain_members_or_lack_new_ones():
     record = records(FORMAT_1 / "encrypted")[0]
+    assert (record.version, record.store, record.utc_offset) == (1, "", None)
     assert Record.from_bytes(checked_json(record.as_json() | {"novelty": 1})) == record
-    with pytest.raises(Damaged, match="later release"):
-        Record.from_bytes(checked_json(record.as_json() | {"version": 2}))
+
+
+def test_every_record_names_its_store_software_and_zone(cli, store, zone):
+    zone("JST-9")
+    Recording(store, name="anna").record(5).gap(1, "paused").close()
+    Recording(store, name="Anna K").record(1).close()
+    listed = report(cli, "list", "--store", store)
+    facts = {(record["store"], record["software"], record["utc_offset"]) for record in listed["segments"]}
+    assert (listed["name"], facts) == ("Anna K", {(listed["id"], version("neckband"), 9 * 3600)})
+
+
+@pytest.mark.parametrize("newer", ["store-*.json", "*/00000002/record.json", "open/*.journal", "journal's mark"])
+def test_a_newer_format_is_refused_and_left_untouched(cli, store, newer):
+    Recording(store).record(11).crash()
+    (path,) = store.glob(newer if "*" in newer else "open/*.journal")
+    if path.suffix == ".json":
+        path.write_bytes(checked_json({"version": VERSION + 1, "shape": "unknown"}))
+    elif "*" in newer:
+        journal = Journal(path)
+        journal.append(replace(records(store)[0], version=VERSION + 1), b"", sync=False)
+        journal.close()
+    else:
+        path.write_bytes(b"NBJ2" + path.read_bytes()[4:])
+    before = contents(store)
+    with pytest.raises(NeckbandError, match="later release"):
+        Recording(store)
+    for command in ["list"], ["verify"], ["delete", "--from", "seg1", "--yes"]:
+        result = cli(*command, "--store", store)
+        assert (result.code, "later release" in result.err, "delete" in result.err) == (1, True, False)
+    assert contents(store) == before

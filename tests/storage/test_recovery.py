@@ -93,7 +93,7 @@ def test_any_truncation_of_the_journal_recovers_a_prefix(cli, tmp_path, out, key
 def test_any_truncation_of_a_store_is_found_and_costs_only_its_segment(cli, store, out, seed):
     rng = random.Random(seed)
     Recording(store, segment_seconds=1).record(2).gap(1, "paused").record(2).close()
-    victim = rng.choice(sorted(file for file in store.rglob("*") if file.is_file()))
+    victim = rng.choice(sorted(store.glob("2027*/*/*")))
     os.truncate(victim, rng.randrange(victim.stat().st_size))
     number = int(victim.parent.name)
     assert Recording(store).record(1).close().writer.status.stored_samples == RATE
@@ -106,7 +106,7 @@ def test_any_truncation_of_a_store_is_found_and_costs_only_its_segment(cli, stor
     expected[[2, number - 1]] = 0
     expected = expected[:4].ravel()
     assert (read(out / "self.flac")[: len(expected)] == expected).all()
-    report(cli, "delete", "--store", store, "--from", number, "--to", number, "--yes")
+    report(cli, "delete", "--store", store, "--from", f"seg{number}", "--to", f"seg{number}", "--yes")
     assert cli("verify", "--store", store).code == 0
 
 

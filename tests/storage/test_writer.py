@@ -32,8 +32,8 @@ def test_the_record_tells_methods_turns_gaps_and_endings(store):
     recording.gap(0.5, "overrun").gap(2, "paused").gap(3, "paused").record(4).close()
     first, gap, last = records(store)
     assert first.methods == [
-        {"at": 0, "method": "guided", "why": "", "health": ["ok"]},
-        {"at": 8000, "method": "mono", "why": "no body", "health": ["dead"]},
+        {"at": 0, "method": "guided", "why": "", "health": ["ok"], "knows_wearer": True},
+        {"at": 8000, "method": "mono", "why": "no body", "health": ["dead"], "knows_wearer": False},
     ]
     assert first.turns == [[5000, 16000]]
     assert gaps(store) == [("overrun", 4000), ("paused", 40000)]
@@ -51,13 +51,13 @@ def test_a_gap_of_days_is_kept_in_few_records(store):
 
 def test_only_the_tracks_asked_for_are_stored(store):
     Recording(store, tracks=("self", "body")).record(1).close()
-    assert {file.name for file in store.rglob("*") if file.is_file()} == {"self.flac", "body.flac", "record.json"}
+    assert {file.name for file in store.glob("*/*/*")} == {"self.flac", "body.flac", "record.json"}
 
 
 @pytest.mark.parametrize("track", ["self", "ambient"])
-@pytest.mark.parametrize("method", ["ilrma", "mono", "unseparated"])
-def test_one_side_alone_is_never_stored_below_guided(store, track, method):
-    recording = Recording(store, tracks=(track,)).record(1).record(2, method)
+@pytest.mark.parametrize("method", ["guided", "ilrma", "mono", "unseparated"])
+def test_one_side_alone_is_never_stored_while_the_wearer_is_unknown(store, track, method):
+    recording = Recording(store, tracks=(track,)).record(1).record(2, method, knows_wearer=method != "guided")
     assert not recording.writer.status.storing
     assert recording.record(1).writer.status.storing
     recording.close()

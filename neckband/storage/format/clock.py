@@ -22,6 +22,8 @@ TIMEX_BYTES = 256  # more than struct timex on any architecture
 
 
 class Clock(NamedTuple):
+    """One reading of the wall clock."""
+
     boot_utc: float  # UTC minus the time since boot: constant until the clock is stepped
     sure: bool
 
@@ -70,15 +72,21 @@ class RunClock:
         self._lateness = math.inf  # the least since the segment began: a queue only ever adds to it
         self._corrected_at = 0
         self._step = 0.0
-        self._least_boot_utc = self.now.boot_utc if self.now.sure else math.inf
+        self._latest_origin = -math.inf  # as the latest block alone would have it
 
     def observe(self, position: int, count: int, captured_at: float | None) -> None:
         if not count:
             return
+        began = boot_seconds() - count / self._rate if captured_at is None else captured_at
+        self._latest_origin = began - position / self._rate
         if self._origin is None:
-            self._origin = boot_seconds() - count / self._rate if captured_at is None else captured_at
+            self._origin = began
         elif captured_at is not None:
             self._lateness = min(self._lateness, captured_at - self._origin - position / self._rate)
+
+    def heard_until(self, position: int) -> float:
+        """When the card captured this sample of the latest block, in boot seconds."""
+        return self._latest_origin + position / self._rate
 
     def begin_segment(self, position: int) -> tuple[float, float]:
         """The boot seconds of this sample, and how far the clock was stepped since the last segment began."""
@@ -100,10 +108,4 @@ class RunClock:
         log.warning("the clock moved by %+.1f s, and is %s", step, "sure" if reading.sure else "unsure")
         self.now = reading
         self._step += step
-        if reading.sure:
-            self._least_boot_utc = min(self._least_boot_utc, reading.boot_utc)
         return True
-
-    def trusted_utc(self) -> float | None:
-        """The time to judge age by. A sure clock that leaps ahead is not followed, lest it expire every recording."""
-        return self._least_boot_utc + boot_seconds() if self.now.sure else None

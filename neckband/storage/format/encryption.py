@@ -1,5 +1,6 @@
 """age keys, of which the device holds only public ones. Import this only where a key is used."""
 
+import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,16 @@ def read_identities(path: Path) -> list[Any]:
 def encrypt(plain: bytes, public_keys: Iterable[str]) -> bytes:
     sealed: bytes = pyrage.encrypt(plain, [pyrage.x25519.Recipient.from_str(key) for key in public_keys])
     return sealed
+
+
+def public_keys_that_open(sealed: bytes, identities: list[Any]) -> list[str]:
+    decrypt(sealed, identities)  # says so if none does
+    keys = []
+    for identity in identities:
+        with contextlib.suppress(NeckbandError):
+            decrypt(sealed, [identity])
+            keys.append(str(identity.to_public()))
+    return keys
 
 
 def decrypt(sealed: bytes, identities: list[Any]) -> bytes:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from neckband import disk
-from neckband.storage.format.record import Damaged, Record
+from neckband.storage.format.record import VERSION, Damaged, NewerFormat, Record
 
 ENTRY = struct.Struct("<4sIII")  # the mark, the sizes of the record and the piece, and the piece's CRC-32
 MARK = b"NBJ1"
@@ -22,6 +22,8 @@ FLAC_LENGTH = slice(21, 26)  # the low 36 bits of these
 
 
 class Journal:
+    """The journal of the segment being recorded, open for appending."""
+
     def __init__(self, path: Path) -> None:
         self._folder: Path | None = path.parent  # until its new entry is synced
         self._descriptor = disk.create(path)
@@ -49,6 +51,8 @@ def read_journal(path: Path) -> tuple[Record | None, list[bytes]]:
         mark, text_size, piece_size, crc = ENTRY.unpack_from(data, place)
         middle = place + ENTRY.size + text_size
         piece = data[middle : middle + piece_size]
+        if not place and mark[:3] == MARK[:3] and MARK[3:] < mark[3:] <= b"9":
+            raise NewerFormat(max(int(mark[3:]), VERSION + 1))
         if mark != MARK or len(piece) != piece_size or zlib.crc32(piece) != crc:
             break
         try:

@@ -2,48 +2,83 @@
 
 import json
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
-from typing import Any, Literal, Self, TypedDict
+from typing import Any, Literal, NotRequired, Self, TypedDict
 
-VERSION = 1
+from neckband.core.methods import ABILITIES
+from neckband.errors import NeckbandError
+
+VERSION = 2
 RECORD_FILE = "record.json"
 TURNS_STREAM = "turns.txt"  # only where encrypted: otherwise the record holds the turns
 PIECES_FILE = "pieces.tar"
 LONGEST_SECONDS = 3600  # no segment is longer, so a search by time knows how far back to look
 CHECKED_FROM = len('{"crc32":"01234567",')
 
+Span = tuple[int, int]  # start and stop, in samples from the start of a segment
+
 
 class Damaged(Exception):
     """Stored bytes are not what was written. The message says which, and how."""
 
 
+class NewerFormat(NeckbandError):
+    """A later release wrote this. It is not damage, and nothing may change it."""
+
+    def __init__(self, version: int) -> None:
+        super().__init__(
+            f"this store is in format {version}, which needs a later release of neckband.\n"
+            "It was left as it is. Upgrade neckband, or choose another store."
+        )
+
+
 class Stream(TypedDict):
+    """One encoded file's share of a track."""
+
     track: str
     channels: int
     samples: int
 
 
 class Method(TypedDict):
+    """How the tracks were separated from this sample on."""
+
     at: int  # samples from the start of the segment, as are all places in a record
     method: str
     why: str
     health: list[str]
+    knows_wearer: NotRequired[bool]  # format 1 lacks it
 
 
-class Gap(TypedDict):
+class ListedGap(TypedDict):
+    """Samples of which nothing is stored."""
+
     at: int
     samples: int
     cause: str
 
 
+class Erasure(TypedDict):
+    """Samples that were deleted from one track alone."""
+
+    at: int
+    samples: int
+    track: str
+
+
 class Checksum(TypedDict):
+    """What a stored file must match."""
+
     bytes: int
     crc32: str
 
 
 @dataclass
 class Record:
+    """All that is known of a segment without its key. A new field needs a default, which older records then get."""
+
     sequence: int
     run: int  # the first segment since the recorder started
     boot_id: str
@@ -54,15 +89,27 @@ class Record:
     bits: int
     first_sample: int  # counted from the start of the run, gaps included
     samples: int = 0
+    version: int = VERSION
+    store: str = ""  # the store's id
+    software: str = ""
+    utc_offset: int | None = None  # seconds by which the band's local time was ahead
+    has_body: bool | None = None  # whether the last channel of `raw` is the body microphone
     clock_step: float = 0.0
     ended: str = "open"
     removed_through: int = 0
     methods: list[Method] = field(default_factory=list)
-    turns: list[tuple[int, int]] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
+    turns: list[Span] = field(default_factory=list)
+    gaps: list[ListedGap] = field(default_factory=list)
+    erased: list[Erasure] = field(default_factory=list)
     encryption: Literal["none", "age", "age-pieces"] = "none"
+    recipients: list[str] = field(default_factory=list)
     streams: dict[str, Stream] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # the files that the recorder wrote beside the audio
     files: dict[str, Checksum] = field(default_factory=dict)
+
+    @property
+    def seconds(self) -> float:
+        return self.samples / self.rate
 
     @property
     def end_utc(self) -> float:
@@ -71,6 +118,16 @@ class Record:
     @property
     def day(self) -> str:
         return iso(self.utc)[:10]
+
+    @property
+    def origin(self) -> str:
+        """Tells this recording from any other with its number. No correction or removal changes it."""
+        return f"{self.boot_id}/{self.boot_seconds}/{self.first_sample}"
+
+    @property
+    def has_content(self) -> bool:
+        """Whether it holds audio or notes, and not only gaps."""
+        return bool(self.streams or self.notes)
 
     @property
     def channels(self) -> dict[str, int]:
@@ -83,8 +140,24 @@ class Record:
     def time_at(self, sample: int) -> float:
         return self.utc + sample / self.rate
 
+    def kept(self, track: str | None = None) -> list[Span]:
+        """Where this track is stored or, with none named, where anything is."""
+        spans = [(0, self.samples)] if (track in self.channels if track else self.has_content) else []
+        for removed in (*self.gaps, *(erasure for erasure in self.erased if erasure["track"] == track)):
+            spans = outside(spans, removed["at"], removed["at"] + removed["samples"])
+        return spans
+
+    def guided(self) -> list[Span]:
+        """Where the wearer was told from other talkers. Elsewhere a turn may be anyone's."""
+        stops = [method["at"] for method in self.methods[1:]] + [self.samples]
+        spans: list[Span] = []
+        for method, stop in zip(self.methods, stops, strict=False):
+            if knows_wearer(method):
+                spans.append((spans.pop()[0] if spans and spans[-1][1] == method["at"] else method["at"], stop))
+        return spans
+
     def as_json(self) -> dict[str, Any]:
-        return {"version": VERSION, **vars(self), "utc": iso(self.utc)}
+        return {"version": self.version, **vars(self), "utc": iso(self.utc)}
 
     def to_bytes(self) -> bytes:
         return checked_json(self.as_json())
@@ -92,17 +165,41 @@ class Record:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         content = read_checked_json(data)
-        if content["version"] > VERSION:
-            raise Damaged(f"is in format {content['version']}, which needs a later release of neckband")
         content["utc"] = datetime.fromisoformat(content["utc"]).timestamp()
-        return cls(**{name: content[name] for name in _FIELDS})
+        for unknown in content.keys() - _FIELDS:
+            del content[unknown]
+        return cls(**content)
 
 
-_FIELDS = [each.name for each in fields(Record)]
+_FIELDS = frozenset(each.name for each in fields(Record))
+
+
+def knows_wearer(method: Method) -> bool:
+    return method["knows_wearer"] if "knows_wearer" in method else ABILITIES[method["method"]].knows_wearer
+
+
+def inside(spans: Iterable[Span], start: int, stop: int) -> list[Span]:
+    """The parts of these spans that lie between `start` and `stop`."""
+    return [(max(begin, start), min(end, stop)) for begin, end in spans if max(begin, start) < min(end, stop)]
+
+
+def outside(spans: Iterable[Span], start: int, stop: int) -> list[Span]:
+    """The parts of these spans that lie before `start` or after `stop`."""
+    parts = (part for begin, end in spans for part in ((begin, min(end, start)), (max(begin, stop), end)))
+    return [(begin, end) for begin, end in parts if begin < end]
+
+
+def turn_lines(turns: Iterable[Span]) -> bytes:
+    return b"".join(b"%d %d\n" % (start, stop) for start, stop in turns)
 
 
 def iso(utc: float) -> str:
     return datetime.fromtimestamp(utc, UTC).isoformat(timespec="microseconds")
+
+
+def checksum(data: bytes) -> Checksum:
+    """CRC-32 finds damage as well as is needed. SHA-256 would cost five times as much on a Pi, all at the close."""
+    return {"bytes": len(data), "crc32": f"{zlib.crc32(data):08x}"}
 
 
 def checked_json(content: dict[str, Any]) -> bytes:
@@ -114,7 +211,10 @@ def checked_json(content: dict[str, Any]) -> bytes:
 def read_checked_json(data: bytes) -> Any:
     if data[:CHECKED_FROM] != _opening(data[CHECKED_FROM:]):
         raise Damaged("does not match its checksum")
-    return json.loads(data)
+    content = json.loads(data.decode())
+    if content.get("version", VERSION) > VERSION:
+        raise NewerFormat(content["version"])
+    return content
 
 
 def _opening(rest: bytes) -> bytes:

@@ -6,9 +6,10 @@ import shutil
 
 from neckband import disk
 from neckband.storage.format.clock import Clock
-from neckband.storage.format.record import RECORD_FILE, Record, checked_json
-from neckband.storage.read.catalog import CLOCK_FILE, OPEN_FOLDER, Catalog, Day, day_name, segment_name
-from neckband.storage.read.segment import Segment, checksum
+from neckband.storage.format.layout import CLOCK_FILE, OPEN_FOLDER, day_name, segment_name
+from neckband.storage.format.record import RECORD_FILE, Record, checked_json, checksum
+from neckband.storage.read.catalog import Catalog, Day
+from neckband.storage.read.segment import Segment
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def file_segment(catalog: Catalog, record: Record, files: dict[str, bytes]) -> S
             raise
     disk.sync_folder(path.parent)
     catalog.journal_path(record.sequence).unlink(missing_ok=True)
-    return Segment(path, record)
+    return Segment(str(path), record)
 
 
 def recover(catalog: Catalog, before: float = float("inf")) -> None:
@@ -54,7 +55,7 @@ def recover(catalog: Catalog, before: float = float("inf")) -> None:
         if record.sequence < before:
             record.ended = "crash"
             file_segment(catalog, record, segment.open_files or {})
-            log.warning("recovered %.1f s of segment %d, left open", record.samples / record.rate, record.sequence)
+            log.warning("recovered %.1f s of segment %d, left open", record.seconds, record.sequence)
     for journal in catalog.journals():
         if not journal.stem.isdecimal() or int(journal.stem) < before:
             journal.unlink()
@@ -65,7 +66,7 @@ def correct_times(catalog: Catalog, boot_id: str, clock: Clock) -> None:
     stale: list[tuple[Day, Record]] = []
     for day in reversed(catalog.days()):
         if sequences := day.sequences():
-            record = day.segment(sequences[0], day.correction()).record
+            record = day.segment(sequences[0]).record
             if record.boot_id != boot_id or (record.clock_sure and record.day == day.date):
                 break
             if _clock_of(record).agrees_with(clock) and record.day == day.date:

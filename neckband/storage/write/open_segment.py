@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from neckband.arrays import Flags, Floats
 from neckband.config import Config
 from neckband.pcm import FLAC_MAX_CHANNELS
 from neckband.storage.format.journal import Journal, mended, pack
-from neckband.storage.format.record import LONGEST_SECONDS, TURNS_STREAM, Method, Record
+from neckband.storage.format.record import LONGEST_SECONDS, TURNS_STREAM, Method, Record, turn_lines
 from neckband.storage.write.encoder import Encoder, FlacEncoder, OpusEncoder
 from neckband.turns import Turns, merged
 
@@ -22,7 +23,24 @@ ARCHIVE_BYTES = 1024  # what tar may add to one member
 TURNS_BYTES = 2048  # more than the turns of one piece need
 
 
+class Notes(Protocol):
+    """Makes one file of one segment, which is journalled and encrypted with its audio."""
+
+    name: str
+
+    def add(self, facts: Any, part: slice) -> None:
+        """The segment goes on with this part of the block that `facts` describe."""
+
+    def take(self, last: bool) -> bytes:
+        """What the file has gained since the last call."""
+
+    def most_bytes(self, samples: int) -> int:
+        """A size that the gain for so many samples stays under, whatever they hold."""
+
+
 class OpenSegment:
+    """What the two kinds of segment share: a record, and the journal that keeps it safe."""
+
     def __init__(self, record: Record, journal_path: Path) -> None:
         self.record = record
         self.length = 0  # samples taken, of which the record counts those that are safe in the journal
@@ -54,6 +72,8 @@ class OpenSegment:
 
 
 class GapSegment(OpenSegment):
+    """A segment of gaps alone."""
+
     _next_entry = 0
 
     @property
@@ -75,10 +95,16 @@ class GapSegment(OpenSegment):
 
 
 class AudioSegment(OpenSegment):
-    def __init__(self, record: Record, journal_path: Path, config: Config, channels: dict[str, int]) -> None:
+    """A segment with tracks, notes or both."""
+
+    def __init__(
+        self, record: Record, journal_path: Path, config: Config, channels: dict[str, int], notes: Notes | None
+    ) -> None:
         super().__init__(record, journal_path)
+        self.channels = channels
+        self._notes, self._noted = notes, bytearray()
         self._recipients = config.age_recipients
-        self._limit = min(config.segment_seconds * record.rate, MOST_VALUES // sum(channels.values()))
+        self._limit = min(config.segment_seconds * record.rate, MOST_VALUES // max(sum(channels.values()), 1))
         self._blocks: dict[str, list[Floats]] = {track: [] for track in channels}
         self._speaking: list[Flags] = []
         self._turns: list[tuple[int, int]] = []
@@ -86,6 +112,8 @@ class AudioSegment(OpenSegment):
         self._broken = False
         self._encoders: dict[str, tuple[Encoder, slice]] = {}
         record.encryption = "age" if self._recipients else "none"
+        record.recipients = list(self._recipients)
+        record.notes = [notes.name] if notes else []
         for track, count in channels.items():
             for first in range(0, count, FLAC_MAX_CHANNELS):
                 width = min(count - first, FLAC_MAX_CHANNELS)
@@ -102,15 +130,15 @@ class AudioSegment(OpenSegment):
     def room(self) -> int:
         return self._limit - self.length
 
-    def add(
-        self, tracks: Mapping[str, Floats], speaking: Flags, part: slice, method: tuple[str, str, list[str]]
-    ) -> None:
+    def add(self, tracks: Mapping[str, Floats], speaking: Flags, part: slice, method: Method, facts: Any) -> None:
         methods = self.record.methods
-        if not methods or (methods[-1]["method"], methods[-1]["why"], methods[-1]["health"]) != method:
-            methods.append(Method(at=self.length, method=method[0], why=method[1], health=method[2]))
+        if not methods or {**methods[-1], "at": 0} != method:
+            methods.append({**method, "at": self.length})
         for track, blocks in self._blocks.items():
             blocks.append(tracks[track][part])
         self._speaking.append(speaking[part])
+        if self._notes:
+            self._notes.add(facts, part)
         self.length += part.stop - part.start
 
     def checkpoint(self) -> None:
@@ -139,9 +167,11 @@ class AudioSegment(OpenSegment):
                 self.record.streams[name]["samples"] = self.record.samples = encoder.samples
             encoder.release()
             files[name] = mended(self.record, name, encoder.data)
+        if self._notes:
+            files[self._notes.name] = bytes(self._noted) + self._notes.take(last=True)
         if not self._recipients:
             return files
-        files[TURNS_STREAM] = _lines(self._turns)
+        files[TURNS_STREAM] = turn_lines(self._turns)
         return {f"{name}.age": self._encrypt(files.pop(name)) for name in list(files)}
 
     def _encode(self) -> tuple[dict[str, bytes], int]:
@@ -155,10 +185,14 @@ class AudioSegment(OpenSegment):
             members[name] = encoder.write(samples.reshape(len(samples), -1)[:, channels])
             most_bytes += encoder.most_bytes(encoder.samples - stream["samples"]) + ARCHIVE_BYTES
             stream["samples"] = encoder.samples
-        self.record.samples = min(stream["samples"] for stream in self.record.streams.values())
+        self.record.samples = min((stream["samples"] for stream in self.record.streams.values()), default=self.length)
+        if self._notes:
+            members[self._notes.name] = gained = self._notes.take(last=False)
+            self._noted += gained
+            most_bytes += self._notes.most_bytes(self.length - self._encoded) + ARCHIVE_BYTES
         turns = self._take_turns()
         if self._recipients:
-            members[TURNS_STREAM] = _lines(turns)
+            members[TURNS_STREAM] = turn_lines(turns)
         else:
             self.record.turns = self._turns
         for blocks in self._blocks.values():
@@ -177,7 +211,3 @@ class AudioSegment(OpenSegment):
         from neckband.storage.format.encryption import encrypt
 
         return encrypt(plain, self._recipients)
-
-
-def _lines(turns: list[tuple[int, int]]) -> bytes:
-    return b"".join(b"%d %d\n" % turn for turn in turns)

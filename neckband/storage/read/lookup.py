@@ -1,0 +1,28 @@
+"""From a range as it was typed to the samples of one store."""
+
+from neckband.core.times.ranges import Ago, Asked, Number, Wall
+from neckband.storage.read.ages import Now, place_ago
+from neckband.storage.read.catalog import Catalog
+from neckband.storage.read.ranges import Range
+
+
+def look_up(catalog: Catalog, asked: Asked, now: Now) -> Range:
+    now = now._replace(clock_sure=True)  # an unconfirmed clock runs early, if anything, and so overstates no gap
+    wanted = Range()
+    match asked.start:
+        case Wall(utc):
+            wanted = wanted._replace(start=utc)
+        case Number(sequence):
+            wanted = wanted._replace(first=sequence)
+        case Ago(seconds):
+            place = place_ago(catalog, seconds, now)
+            wanted = wanted._replace(first=place.sequence, start_sample=place.sample)
+    match asked.stop:
+        case Wall(utc):
+            wanted = wanted._replace(stop=utc)
+        case Number(sequence):
+            wanted = wanted._replace(last=sequence)
+        case Ago(seconds):
+            place = place_ago(catalog, seconds, now)
+            wanted = wanted._replace(last=place.sequence, stop_sample=place.sample)
+    return wanted

@@ -15,20 +15,21 @@ CLIPPED_SHARE = 0.001  # and a channel with this share of them as clipping
 
 
 def unpack(data: bytes, width: int) -> Integers:
-    """Little-endian samples of 2, 3 or 4 bytes."""
+    """Little-endian samples of 1 to 4 bytes. Those of one byte are unsigned."""
     if width == 3:  # view each sample with the byte before it, then drop that byte
         words: Integers = np.ndarray(len(data) // 3, "<i4", b"\0" + data, strides=3) & -256
         return words
-    return np.frombuffer(data, f"<i{width}")
+    return np.frombuffer(data, f"<i{width}") if width > 1 else np.frombuffer(data, np.int8) ^ np.int8(-128)
 
 
 def pack(words: Integers, width: int) -> bytes:
     return np.ascontiguousarray(words).reshape(-1, 1).view(np.uint8)[:, -width:].tobytes()
 
 
-def floats(words: Integers) -> Floats:
-    samples = words.astype(np.float32)
-    samples *= 2.0 ** (1 - 8 * words.itemsize)
+def floats(values: NDArray[Any]) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):  # what is not finite is refused later, with its place
+        samples = values.astype(np.float32)
+        samples *= 1 if values.dtype.kind == "f" else 2.0 ** (1 - 8 * values.itemsize)
     return samples
 
 

@@ -1,106 +1,100 @@
-"""Uncompressed WAV, read by what the file holds rather than by what its header claims.
+"""Uncompressed WAV, RF64 and W64, read by what they hold: libraries believe a length that a power cut left short."""
 
-libsndfile believes a length that a power cut left too short, and cannot be interrupted while it waits on a pipe.
-"""
-
+import itertools
 import os
 import re
 import struct
-from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from neckband import pcm
 from neckband.arrays import Floats
+from neckband.errors import NeckbandError
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
 WIDTHS = {PCM: (1, 2, 3, 4), FLOAT: (4, 8)}  # bytes a sample
-UNKNOWN_SIZE = 0x7F000000  # programs that write to a pipe claim about 2 or 4 GiB
-PADDING_BYTES = 4096  # less than this after the stated end is padding or a tag
-MAX_CHUNK_BYTES = 1 << 28
-LOOK_BYTES = 1 << 20
-TRAILER = re.compile(rb"ID3|[A-Za-z_][\w ]{3}...[\x00-\x0f]", re.DOTALL)  # a tag, or a chunk's name and size
+UNKNOWN_SIZE, PADDING_BYTES, MAX_CHUNK_BYTES = 0x7F000000, 4096, 1 << 28  # writers to a pipe claim 2 or 4 GiB
+TRAILER = re.compile(rb"ID3|[A-Za-z_][\w ]{3}(...[\x00-\x0f]|\xf3\xac\xd3\x11)", re.DOTALL)  # a tag, or a chunk's head
+PIPE_LOOK_BLOCKS = 40
 
 
-class Header(NamedTuple):
-    kind: int
-    channels: int
+class Sound(NamedTuple):
+    """An open audio file. Its `blocks` end with EOFError at a cut, and with any other error at damage."""
+
     rate: int
-    width: int  # bytes a sample
-    in_low_bytes: bool  # of four, as arecord writes S24_LE
-    claimed: int  # bytes of samples, by the header
-    size: int | None  # bytes of samples in fact; None: until the pipe closes
+    channels: int
+    fits_16_bits: bool
+    length: int | None  # samples, if that is known before reading
+    claimed: int | None  # samples, by the header
+    blocks: Callable[[int], Iterator[Floats]]
+    slack: int = 0  # samples by which a sound file may fall short of the claim
 
 
-def read_header(stream: BinaryIO) -> Header | None:
-    """Leaves the stream at the first sample. None if this is not an uncompressed WAV."""
+def open_wav(stream: BinaryIO, note: Callable[[str], None]) -> Sound | None:
+    if (riff := stream.read(12))[:4] not in (b"RIFF", b"RF64", b"BW64", b"riff"):
+        return None
+    head, counted, step = ("<4s12xQ", 24, 8) if riff[:4] == b"riff" else ("<4sI", 0, 2)  # W64's sizes count the head
+    chunks, start = {}, 12 + len(stream.read(28 if counted else 0)) + struct.calcsize(head)
     try:
-        magic, riff_size, wave = struct.unpack("<4sI4s", stream.read(12))
-        if magic not in (b"RIFF", b"RF64", b"BW64") or wave != b"WAVE":
-            return None
-        chunks, place = {}, 12
-        while (head := struct.unpack("<4sI", stream.read(8)))[0] != b"data":
-            name, size = head
-            if size > MAX_CHUNK_BYTES or not name.strip(b"\0"):
+        while (chunk := struct.unpack(head, stream.read(struct.calcsize(head))))[0] != b"data":
+            if not counted <= chunk[1] <= MAX_CHUNK_BYTES or not chunk[0].strip(b"\0"):
                 return None
-            chunks[name] = stream.read(size + size % 2)[:40]
-            place += 8 + size + size % 2
-        claimed = head[1]
-        if b"ds64" in chunks:
-            riff_size, claimed = struct.unpack_from("<QQ", chunks[b"ds64"])
+            chunks[chunk[0]] = stream.read(padded := chunk[1] - counted + -chunk[1] % step)[:40]
+            start += padded + struct.calcsize(head)
+        sizes = (0 if counted else int.from_bytes(riff[4:8], "little"), max(chunk[1] - counted, 0))
+        whole, claimed = struct.unpack_from("<QQ", chunks[b"ds64"]) if b"ds64" in chunks else sizes
         kind, channels, rate, _, align, bits = struct.unpack_from("<HHIIHH", chunks[b"fmt "])
-        if kind == EXTENSIBLE:
-            (kind,) = struct.unpack_from("<H", chunks[b"fmt "], 24)
+        kind = struct.unpack_from("<H", chunks[b"fmt "], 24)[0] if kind == EXTENSIBLE else kind
     except (struct.error, KeyError):
         return None
-    if not channels or align % channels or align // channels not in WIDTHS.get(kind, ()):
+    if not (channels and rate) or align % channels or (width := align // channels) not in WIDTHS.get(kind, ()):
         return None
-    if stream.seekable():
-        size = _true_size(stream, claimed)
-    else:
-        size = claimed if 0 < claimed < UNKNOWN_SIZE and riff_size >= place + claimed + 8 else None  # chunks follow
-    width = align // channels
-    in_low_bytes = (width, bits) == (4, 24) and not (stream.seekable() and _fills_high_bytes(stream, size or 0))
-    return Header(kind, channels, rate, width, in_low_bytes, claimed, size)
+    size = claimed if 0 < claimed < UNKNOWN_SIZE and whole >= start + claimed else None  # on a pipe, if chunks follow
+    if seekable := stream.seekable():
+        present = stream.seek(0, os.SEEK_END) - start
+        after = os.pread(stream.fileno(), 9, start + min(claimed, present))
+        if claimed and re.match(rb"\0?RIFF", after):
+            raise NeckbandError("it is several WAV files end to end. Join them with sox instead.")
+        ends = TRAILER.match(after) or TRAILER.match(after, claimed % 2) or 0 < claimed > present - PADDING_BYTES
+        size = min(claimed, present) if ends else present
+
+    def read(length: int) -> Iterator[Any]:
+        left = 1 << 63 if size is None else size
+        if seekable:
+            stream.seek(start)
+        while len(data := stream.read(min(length * align, left))) >= align:
+            left, data = left - len(data), data[: len(data) - len(data) % align]
+            values = np.frombuffer(data, f"<f{width}") if kind == FLOAT else pcm.unpack(data, width)
+            yield values.reshape(-1, channels)
+
+    def blocks(length: int) -> Iterator[Floats]:
+        if (kind, width) == (PCM, 4):
+            return map(pcm.floats, _at_the_top(read(length), read(length) if seekable else None, bits, note))
+        return map(pcm.floats, read(length))
+
+    claimed = claimed // align if seekable and claimed < 1 << 62 else None
+    return Sound(rate, channels, width <= 2, None if size is None else size // align, claimed, blocks)
 
 
-def _fills_high_bytes(stream: BinaryIO, size: int) -> bool:
-    """The format puts 24 bits at the top of 32, and arecord at the bottom. Their headers are the same."""
-    start, found = stream.tell(), False
-    while not found and (count := min(size, LOOK_BYTES) // 4 * 4):
-        words = np.frombuffer(stream.read(count), np.uint8).reshape(-1, 4)
-        if words[:, 0].any():
-            break
-        found, size = not np.isin(words[:, 3], (0, 255)).all(), size - count
-    stream.seek(start)
-    return found
+def _at_the_top(source: Iterator[Any], ahead: Iterator[Any] | None, bits: int, note: Callable[[str], None]) -> Any:
+    """WAV puts 24 bits at the top of 32, and arecord's S24_LE at the bottom. Only the samples tell them apart."""
+    if ahead is None:
+        source, ahead = itertools.tee(source)
+        ahead = itertools.islice(ahead, PIPE_LOOK_BLOCKS)
+    low, fits = bits == 24, True
+    while fits and (words := next(ahead, None)) is not None:
+        low, fits = low or (words & 255).any() or words.max() >> 23 == 1, _fits_24_bits(words)
+    del ahead  # or `tee` would keep the whole pipe for it
+    for words in source:
+        if fits and not (fits := _fits_24_bits(words)) and low:
+            note("its quiet start passed for arecord's S24_LE, and is 48 dB too loud. Give a file, not a pipe.")
+        yield words << 8 if low and fits else words
+    if fits and bits == 32:
+        cure = "so it was raised by 48 dB" if low else "so add --gain 48 if arecord made it"
+        note(f"it uses only the low 24 of its 32 bits, as arecord's S24_LE does, {cure}.")
 
 
-def _true_size(stream: BinaryIO, claimed: int) -> int:
-    start = stream.tell()
-    present = stream.seek(0, os.SEEK_END) - start
-    stream.seek(start + min(claimed, present))
-    after = stream.read(9)
-    stream.seek(start)
-    if claimed and present - claimed < PADDING_BYTES:
-        return min(claimed, present)
-    return claimed if TRAILER.match(after) or TRAILER.match(after, claimed % 2) else present
-
-
-def read_blocks(stream: BinaryIO, header: Header, length: int) -> Iterator[Floats]:
-    """(sample, channel) blocks of `length`, then a shorter one."""
-    align, left = header.width * header.channels, 1 << 63 if header.size is None else header.size
-    while len(data := stream.read(min(length * align, left))) >= align:
-        left -= len(data)
-        yield _decode(data[: len(data) - len(data) % align], header).reshape(-1, header.channels)
-
-
-def _decode(data: bytes, header: Header) -> Floats:
-    if header.kind == FLOAT:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.frombuffer(data, f"<f{header.width}").astype(np.float32)
-    if header.width == 1:
-        return ((np.frombuffer(data, np.uint8) - 128.0) / 128).astype(np.float32)
-    words = pcm.unpack(data, header.width)
-    return pcm.floats(words << 8 if header.in_low_bytes else words)
+def _fits_24_bits(words: pcm.Integers) -> bool:
+    return bool((words.max(initial=0) >> 23) - (words.min(initial=0) >> 23) <= 1)  # under the sign, or under zeros

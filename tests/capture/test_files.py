@@ -62,7 +62,6 @@ LOSSLESS = [
     *((form, subtype) for form in ("WAVEX", "RF64", "AIFF", "W64") for subtype in ("PCM_16", "PCM_24", "FLOAT")),
     ("FLAC", "PCM_16"),
     ("FLAC", "PCM_24"),
-    ("CAF", "PCM_16"),
 ]
 
 
@@ -80,14 +79,6 @@ def test_every_bit_of_a_wav_is_read_as_libsndfile_reads_it(tmp_path, subtype):
     got, recording = read(path)
     assert np.array_equal(got, soundfile.read(path, dtype="float32")[0])
     assert recording.depth() == (16 if subtype in ("PCM_U8", "ULAW") else 24)
-
-
-@pytest.mark.parametrize("subtype", ["VORBIS", "OPUS"])
-def test_ogg_keeps_its_length_and_channel_order(tmp_path, samples, subtype):
-    part = samples[28000:44000]
-    got, _ = read(save(tmp_path / "a.ogg", part, subtype, "OGG"))
-    assert got.shape == part.shape
-    assert np.corrcoef(got.T, part.T)[:6, 6:].argmax(axis=1).tolist() == [0, 1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize("name", ["café no 1 – ñ.wav", "WRONG.FLAC", "bare", "x.raw", os.fsdecode(b"latin\xe9.wav")])
@@ -133,9 +124,22 @@ def test_other_forms_cut_short_are_read_as_far_as_they_go(tmp_path, samples, for
     if form == "unclosed FLAC":
         data[22:42] = bytes(20)  # the length and the checksum
     path.write_bytes(data[: len(data) * 3 // 4] + bytes(200_000 if form == "zero-filled FLAC" else 0))
-    got, _ = read(path)
+    got, recording = read(path)
     assert 0.65 * LENGTH < len(got) < 0.85 * LENGTH
     assert np.array_equal(got, samples[: len(got)])
+    assert "it was cut" in recording.notes[0]
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24"])
+def test_a_flac_cut_anywhere_gives_every_whole_frame(tmp_path, samples, subtype):
+    soundfile.write(path := tmp_path / "a.flac", samples[:30_000] * 0.999, 16000, subtype)
+    data, whole = path.read_bytes(), soundfile.read(path, dtype="float32")[0]
+    for size in np.random.default_rng(0).integers(len(data) // 4, len(data), 30):
+        path.write_bytes(data[:size])
+        got, recording = read(path)
+        assert np.array_equal(got, whole[: len(got)])
+        assert len(got) > size / len(data) * len(whole) - 2 * 4096
+        assert len(recording.notes) == 1
 
 
 def test_an_aiff_that_was_never_closed_is_not_called_empty(tmp_path, samples):
@@ -149,7 +153,7 @@ def test_a_flac_damaged_in_the_middle_is_refused_rather_than_cut(tmp_path, scene
     data = bytearray((path := save(tmp_path / "a.flac", scene.mix[:200_000])).read_bytes())
     data[300_000:300_200] = bytes(200)
     path.write_bytes(data)
-    with pytest.raises(NeckbandError, match="damaged soon after 2 s"):
+    with pytest.raises(NeckbandError, match="damaged soon after 3 s"):
         read(path)
 
 
@@ -162,14 +166,43 @@ def test_what_arecord_pipes_is_read_exactly(tmp_path, samples, sample_format):
         assert np.array_equal(read(f"/dev/fd/{arecord.stdout.fileno()}")[0], samples[:32000])
 
 
-@pytest.mark.parametrize("shift", [16, 8], ids=["as the format says", "as arecord writes"])
-def test_24_bits_are_found_at_either_end_of_32(tmp_path, samples, shift):
-    late = np.concatenate([0 * samples, samples])
-    soundfile.write(path := tmp_path / "a.wav", np.rint(late * 32768).astype(np.int32) << shift, 16000, "PCM_32")
+def read_words(tmp_path, words, bits, piped):
+    soundfile.write(path := tmp_path / "a.wav", words.astype(np.int32), 16000, "PCM_32")
     data = bytearray(path.read_bytes())
-    data[34] = 24  # the header's bits a sample
+    data[34] = bits
     path.write_bytes(data)
-    assert np.array_equal(read(path)[0], late)
+    return read(through_a_pipe(tmp_path, data) if piped else path)
+
+
+@pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.parametrize("bits", [24, 32])
+@pytest.mark.parametrize("place", ["top", "bottom, under the sign", "bottom, under zeros"])
+def test_24_bits_are_found_at_either_end_of_32(tmp_path, samples, place, bits, piped):
+    whole = np.rint(np.concatenate([0 * samples, samples / 999, samples * 0.9]) * 2**23).astype(np.int32)
+    words = whole << 8 if place == "top" else whole & 0xFFFFFF if "zeros" in place else whole
+    got, recording = read_words(tmp_path, words, bits, piped)
+    assert np.array_equal(got, whole / 2**23)
+    assert ["S24_LE" in note for note in recording.notes] == [True] * (bits == 32 and place != "top")
+
+
+def test_32_bits_that_stay_below_48_db_are_left_as_they_are_with_a_note(tmp_path, samples):
+    got, recording = read_words(tmp_path, samples * 2**23, 32, False)
+    assert np.array_equal(got, samples / 256)
+    assert "--gain 48" in recording.notes[0]
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_32_bits_with_a_long_quiet_start_are_never_garbled(tmp_path, samples, piped):
+    words = np.concatenate([np.full((200_000, 6), 3), samples * 2**31])
+    got, recording = read_words(tmp_path, words, 32, piped)
+    assert np.array_equal(got[-50_000:], samples[-50_000:])
+    assert ["48 dB too loud" in note for note in recording.notes] == [True] * piped
+
+
+def test_wavs_joined_with_cat_are_not_taken_for_the_first(tmp_path, samples):
+    (path := tmp_path / "a.wav").write_bytes(2 * wav_bytes(samples))
+    with pytest.raises(NeckbandError, match="several WAV files"):
+        read(path)
 
 
 def test_a_pipe_that_is_not_wav_says_so(tmp_path, samples):

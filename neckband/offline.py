@@ -5,9 +5,9 @@ import operator
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +16,10 @@ from neckband.arrays import Floats
 from neckband.capture import layouts
 from neckband.capture.files import BLOCK, Name, Recording
 from neckband.capture.samples import as_floats, checked, depth
+from neckband.core.methods import ABILITIES
 from neckband.errors import NeckbandError
 from neckband.options import ARITHMETICS, MAX_RATE, METHODS, MIN_RATE, Arithmetic, Layout, Method, listed
-from neckband.outputs import Outputs
+from neckband.outputs import LABELS, METADATA, OTHERS, PLOT, Outputs, identities, refuse_to_replace
 from neckband.separation.ilrma.options import IlrmaOptions
 from neckband.separation.separator import Separator
 from neckband.separation.split import split
@@ -26,7 +27,6 @@ from neckband.tracks import Span, Status, Tracks, extend_spans
 from neckband.turns import Turns
 
 Progress = Callable[[float, float | None], None]  # seconds done, and seconds in all if that is known
-PLOT = "plot.png"
 
 
 @dataclass(frozen=True)
@@ -53,22 +53,88 @@ class Settings:
         if not abs(self.gain_db) <= 200:
             raise NeckbandError(f"a gain of {self.gain_db} dB is out of range. Give one from -200 to 200.")
 
+    @property
+    def whole_file(self) -> bool:
+        return ABILITIES[self.method].whole_file and not self.live
+
+
+class Writing(NamedTuple):
+    """What goes into an output folder, and how."""
+
+    force: bool = False
+    plot: bool = False
+    keep_input: bool = False
+    run: str = ""  # see `Outputs`
+
+    @property
+    def tracks(self) -> list[str]:
+        return ["self", "ambient", *["input"] * self.keep_input]
+
+    @property
+    def files(self) -> list[str]:
+        return [*(f"{track}.flac" for track in self.tracks), LABELS, OTHERS, METADATA, *[PLOT] * self.plot]
+
+
+class Input(NamedTuple):
+    """Sound that is ready to be read."""
+
+    blocks: Iterator[Floats]
+    rate: int
+    channels: int
+    length: int | None  # samples, if that is known before reading
+    bits: int
+    notes: list[str]  # complete once the blocks end, as is the metadata
+    metadata: dict[str, Any]
+    piped: bool = False
+    layout: Layout | None = None  # if the source knows it
+    mode: int | None = None  # for the output files
+
+
+class Source(Protocol):
+    """Names a recording. It may be sent to another machine, and so holds paths but no sound or keys."""
+
+    @property
+    def inputs(self) -> Sequence[Name]: ...  # the files that no output may replace
+    def absolute(self) -> "Source": ...
+    def open(self, stack: contextlib.ExitStack) -> Input: ...
+
+
+class Files(NamedTuple):
+    """One file, or the files of one take."""
+
+    inputs: Sequence[Name]
+
+    def absolute(self) -> "Files":
+        return Files([Path(name).absolute() for name in self.inputs])
+
+    def open(self, stack: contextlib.ExitStack) -> Input:
+        if any(Path(name).is_dir() for name in self.inputs):
+            raise NeckbandError("it is a folder. Name the files in it, as in FOLDER/*.wav.")
+        take = stack.enter_context(Recording(self.inputs))
+        metadata = {"sources": [Path(name).name for name in self.inputs]}
+        return Input(
+            take.blocks(), take.rate, take.channels, take.length, take.depth(), take.notes, metadata, take.piped
+        )
+
 
 class Report(NamedTuple):
+    """What was written to one folder."""
+
     folder: Path
     seconds: float
     turns: list[tuple[float, float]]  # start and stop, in seconds
     methods: list[str]  # those that ran, in order of first use
     notes: list[str]  # what the user should know: damage read around, and why a lesser method ran
+    knows_wearer: bool  # throughout
 
 
 def separate(samples: ArrayLike, rate: int, **settings: Any) -> Tracks:
     """Split (sample, channel), as floats at full scale ±1, int16 or int32. The keywords are those of `Settings`."""
     audio, chosen = as_floats(samples), Settings(**settings)
     blocks = [audio[start : start + BLOCK] for start in range(0, len(audio), BLOCK)]
-    job = _Job(iter(blocks), rate, audio.shape[1], len(audio), depth(blocks), chosen, notes=[])
+    job = _Job(Input(iter(blocks), rate, audio.shape[1], len(audio), depth(blocks), [], {}), chosen)
     tracks = Tracks.join(job.run())
-    for note in job.notes:  # there is no report to carry them
+    for note in job.notes + _reasons(tracks.spans):  # there is no report to carry them
         warnings.warn(note, stacklevel=2)
     return tracks
 
@@ -88,14 +154,22 @@ def separate_file(
     Several sources are the channels of one take, in order. `keep_input` adds the reference microphone as input.flac.
     The other keywords are those of `Settings`.
     """
-    names = [source] if isinstance(source, str | os.PathLike) else list(source)
-    chosen = Settings(**settings)
-    with Recording(names) as recording, contextlib.ExitStack() as stack:
-        rate, notes = recording.rate, recording.notes
-        job = _Job(recording.blocks(), rate, recording.channels, recording.length, recording.depth(), chosen, notes)
-        written = ["self", "ambient", *(["input"] if keep_input else [])]
-        out = stack.enter_context(Outputs(folder, rate, job.bits, force, written))
-        out.protect(names)
+    files = Files([source] if isinstance(source, str | os.PathLike) else list(source))
+    if not files.inputs:
+        raise NeckbandError("no file is named. Give at least one.")
+    writing = Writing(force, plot, keep_input)
+    refuse_to_replace(Path(folder), writing.files, force, identities(files.inputs))
+    return separate_into(files, Path(folder), Settings(**settings), writing, progress)
+
+
+def separate_into(
+    source: Source, folder: Path, settings: Settings, writing: Writing, progress: Progress | None
+) -> Report:
+    with contextlib.ExitStack() as stack:
+        sound = source.open(stack)
+        job, rate, notes = _Job(sound, settings), sound.rate, sound.notes
+        force, plot, keep_input, run = writing
+        out = stack.enter_context(Outputs(folder, rate, job.bits, force, writing.tracks, sound.mode, run=run))
         if plot:
             from neckband.plot import Plot
 
@@ -113,28 +187,22 @@ def separate_file(
             if plot:
                 picture.add(tracks)
         out.turns += turns.finish()
-        notes += dict.fromkeys(span.status.reason for span in spans if span.status.reason)
-        out.metadata = _metadata(names, job, spans)
+        notes += _reasons(spans)
+        out.metadata = sound.metadata | _metadata(job, spans)
         if plot:
             picture.save(picture_path, out.turns)
     in_seconds = [(start / rate, stop / rate) for start, stop in out.turns]
     methods: list[str] = list(dict.fromkeys(span.status.rung for span in spans))
-    return Report(Path(folder), spans[-1].stop / rate, in_seconds, methods, notes)
+    return Report(folder, spans[-1].stop / rate, in_seconds, methods, notes, out.metadata["knows_wearer"])
 
 
 class _Job:
     """Refuses what it can before any work is done; `run` does the work."""
 
-    def __init__(
-        self,
-        blocks: Iterator[Floats],
-        rate: int,
-        channels: int,
-        length: int | None,
-        bits: int,
-        settings: Settings,
-        notes: list[str],
-    ) -> None:
+    def __init__(self, sound: Input, settings: Settings) -> None:
+        blocks, rate, channels, length, bits, notes = sound[:6]
+        if sound.layout and settings.air is None and settings.body is None:
+            settings = replace(settings, air=sound.layout.air, body=sound.layout.body or "none")
         if not MIN_RATE <= rate <= MAX_RATE or rate % 1:
             raise NeckbandError(f"its rate is {rate} Hz. Resample it to between {MIN_RATE} and {MAX_RATE} Hz.")
         self.rate, self.settings, self.notes, self._length = int(rate), settings, notes, length
@@ -142,21 +210,22 @@ class _Job:
         try:
             self.layout = Layout.of(channels, settings.air, settings.body)
         except NeckbandError:
-            if settings.air is None and settings.body is None and length:  # a pipe is not kept waiting
+            if settings.air is None and settings.body is None and not sound.piped:  # a pipe is not kept waiting
                 measures = layouts.look(blocks, self.rate)
                 if measures and (advice := layouts.advice(measures)):
                     raise NeckbandError(advice) from None
             raise
-        self.blocks = checked(blocks, self.rate, self.layout, settings.gain_db, endless=length is None)
+        self.blocks = checked(blocks, self.rate, self.layout, settings.gain_db, endless=sound.piped)
         if settings.body is None and self.layout.body is not None:
             self.blocks = layouts.with_body_checked(self.blocks, self.rate, self.layout.body, notes)
 
     def run(self, progress: Progress | None = None) -> Iterator[Tracks]:
         def tell(samples: float) -> None:
             if progress:
-                progress(samples / self.rate, self._length / self.rate if self._length else None)
+                progress(samples / self.rate, max(self._length, samples) / self.rate if self._length else None)
 
-        whole = self.settings.method == "ilrma" and not self.settings.live and len(self.layout.channels) > 1
+        tell(0)
+        whole = self.settings.whole_file and len(self.layout.channels) > 1
         return self._whole(tell) if whole else self._streamed(self.blocks, tell)
 
     def _streamed(self, blocks: Iterable[Floats], tell: Callable[[float], None]) -> Iterator[Tracks]:
@@ -184,7 +253,7 @@ class _Job:
         for block in self.blocks:
             blocks.append(block)
             length += len(block)
-            if self._length is None:
+            if length > (self._length or 0):
                 check_fits(length, len(layout.channels), self.rate, options)
                 tell(length)
         samples = np.concatenate([block.T[list(layout.channels)] for block in blocks], axis=1)
@@ -213,9 +282,12 @@ class _Job:
         yield Tracks(*split(samples[0], estimate.voices[0], self.bits), estimate.speaking, (Span(0, length, status),))
 
 
-def _metadata(names: Sequence[Name], job: _Job, spans: Sequence[Span]) -> dict[str, Any]:
+def _reasons(spans: Iterable[Span]) -> list[str]:
+    return list(dict.fromkeys(span.status.reason for span in spans if span.status.reason))
+
+
+def _metadata(job: _Job, spans: Sequence[Span]) -> dict[str, Any]:
     return {
-        "sources": [Path(name).name for name in names],
         "air": job.layout.air,
         "body": job.layout.body,
         "method": job.settings.method,
@@ -223,7 +295,14 @@ def _metadata(names: Sequence[Name], job: _Job, spans: Sequence[Span]) -> dict[s
         "gain_db": job.settings.gain_db,
         "knows_wearer": all(span.status.knows_wearer for span in spans),
         "spans": [
-            {"start": start, "stop": stop, "method": status.rung, "reason": status.reason, "health": status.health}
+            {
+                "start": start,
+                "stop": stop,
+                "method": status.rung,
+                "reason": status.reason,
+                "health": status.health,
+                "knows_wearer": status.knows_wearer,
+            }
             for start, stop, status in spans
         ],
         "notes": job.notes,

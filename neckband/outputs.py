@@ -6,7 +6,7 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,10 +14,14 @@ import soundfile
 from numpy.typing import NDArray
 
 from neckband import pcm
+from neckband.core.terminal import printable
 from neckband.errors import NeckbandError
 from neckband.turns import merged
 
 LABELS, OTHERS, METADATA = "speech.txt", "others.txt", "metadata.json"
+PLOT = "plot.png"
+DERIVED = (OTHERS, PLOT)  # an old one would pass for a description of the new tracks
+STAGING = ".unfinished-"
 METADATA_FORMAT = 1
 WAV_MOST_BYTES = 2**32 - 2**16
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
@@ -35,6 +39,7 @@ class Outputs:
         tracks: Sequence[str] = ("self", "ambient"),
         mode: int | None = None,
         suffix: str = ".flac",
+        run: str = "",  # marks the hidden folder, so that it can be found if this process is killed
     ) -> None:
         self.folder = Path(folder)
         self.turns: list[tuple[int, int]] = []  # start and stop, in samples
@@ -43,17 +48,14 @@ class Outputs:
         self.metadata: dict[str, Any] = {}
         self.tags: dict[str, str] = {}  # title, artist or date, for each track; set them before the first write
         self._rate, self._bits, self._force, self._names, self._mode = rate, bits, force, tracks, mode
-        self._suffix = suffix
+        self._suffix, self._run = suffix, run
         self._tracks: dict[str, TrackFile] = {}
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup, self._explained():
             self._refuse_overwrite([*(name + self._suffix for name in self._names), LABELS, OTHERS, METADATA])
-            for parent in reversed([self.folder, *self.folder.parents]):
-                if not parent.exists():
-                    cleanup.callback(_remove_if_empty, parent)
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self._staging = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=self.folder))
+            make_folders(self.folder, cleanup)
+            self._staging = Path(tempfile.mkdtemp(prefix=STAGING + self._run, dir=self.folder))
             cleanup.callback(shutil.rmtree, self._staging, ignore_errors=True)
             self._cleanup = cleanup.pop_all()
         return self
@@ -74,12 +76,6 @@ class Outputs:
         """Where to write one more file, to be published with the rest."""
         self._refuse_overwrite([name])
         return self._staging / name
-
-    def protect(self, inputs: Iterable[str | os.PathLike[str]]) -> None:
-        """Refuse, even with `force`, to replace what is being read."""
-        targets = {(self.folder / (name + self._suffix)).resolve() for name in self._names}
-        if any(Path(name).resolve() in targets for name in inputs):
-            raise NeckbandError("a track would replace this input. Choose another folder with -o.")
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._cleanup, self._explained():
@@ -111,17 +107,16 @@ class Outputs:
         # A signal between two moves would leave a new track beside an old one.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
+            if self._force and (self.folder / METADATA).exists():  # otherwise they are not ours
+                for name in DERIVED:
+                    (self.folder / name).unlink(missing_ok=True)
             for file in files:
                 file.replace(self.folder / file.name)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def _refuse_overwrite(self, names: Iterable[str]) -> None:
-        for path in (self.folder / name for name in names):
-            if path.is_dir():
-                raise NeckbandError(f"{path} is a folder. Move it, or choose another folder with -o.")
-            if os.path.lexists(path) and not self._force:
-                raise NeckbandError(f"{path} exists. Add --force to replace it, or choose another folder with -o.")
+        refuse_to_replace(self.folder, names, self._force)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -130,7 +125,8 @@ class Outputs:
         except OSError as error:
             cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror or error
             raise NeckbandError(
-                f"cannot write to {self.folder}: {cause}.\nNothing was written. Mend that, or choose another -o."
+                f"cannot write to {printable(self.folder)}: {cause}.\n"
+                "Nothing was written. Mend that, or choose another -o."
             ) from error
 
 
@@ -171,6 +167,37 @@ class TrackFile:
             with self._path.open("ab") as file:  # libsndfile drops the system's reason: ask for it again
                 file.write(bytes(1 << 16))
             raise OSError(f"the encoder failed on {self._path.name}") from error
+
+
+def identities(paths: Iterable[str | os.PathLike[str]]) -> set[tuple[int, int]]:
+    """Of the files that exist: the same through any link or spelling."""
+    found = set()
+    for path in paths:
+        with contextlib.suppress(OSError):
+            found.add(((facts := Path(path).stat()).st_dev, facts.st_ino))
+    return found
+
+
+def refuse_to_replace(folder: Path, names: Iterable[str], force: bool, inputs: Collection[object] = ()) -> None:
+    """`inputs` are the `identities` of what is being read, which even `force` does not replace."""
+    names = list(names)
+    for path in (folder / name for name in [*names, *DERIVED]):
+        if not os.path.lexists(path):
+            continue
+        if any(identity in inputs for identity in identities([path])):
+            raise NeckbandError(f"its output would replace this input: {printable(path)}. Choose another -o.")
+        if path.is_dir():
+            raise NeckbandError(f"{printable(path)} is a folder. Move it, or choose another folder with -o.")
+        if path.name in names and not force:
+            raise NeckbandError(f"{printable(path)} exists. Add --force to replace it, or choose another -o.")
+
+
+def make_folders(folder: Path, cleanup: contextlib.ExitStack) -> None:
+    """`cleanup` removes the new ones again if they stay empty."""
+    for parent in reversed([folder, *folder.parents]):
+        if not parent.exists():
+            cleanup.callback(_remove_if_empty, parent)
+    folder.mkdir(parents=True, exist_ok=True)
 
 
 def _remove_if_empty(folder: Path) -> None:

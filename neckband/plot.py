@@ -53,6 +53,8 @@ class Spectrogram:
 
 
 class Plot:
+    """Gathers the panels as the sound streams past, and draws them at the end."""
+
     def __init__(self, rate: int, layout: Layout) -> None:
         self._rate = rate
         self._inputs = {"input": layout.air[0]} | ({} if layout.body is None else {"body": layout.body})

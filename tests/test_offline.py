@@ -55,10 +55,16 @@ def test_a_wrong_call_is_explained(samples, settings, cause):
     ids=["dead air", "one channel"],
 )
 def test_whole_file_ilrma_uses_what_works_and_says_so(samples, rung, reason):
-    (span,) = neckband.separate(samples, 16000, method="ilrma", ilrma=IlrmaOptions(iterations=2)).spans
+    with pytest.warns(UserWarning, match=reason or "needs two microphones"):
+        (span,) = neckband.separate(samples, 16000, method="ilrma", ilrma=IlrmaOptions(iterations=2)).spans
     assert span.status.rung == rung
     assert span.status.reason
     assert reason in span.status.reason
+
+
+def test_a_fall_to_a_lower_method_is_a_warning():
+    with pytest.warns(UserWarning, match="needs a body microphone"):
+        neckband.separate(SHORT[:, 0], 16000)
 
 
 def test_a_doubtful_body_channel_is_not_passed_over_in_silence():

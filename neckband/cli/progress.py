@@ -5,6 +5,8 @@ import sys
 import time
 from typing import Self
 
+from neckband.core.terminal import printable
+
 REDRAW_SECONDS = 0.1
 ERASE = "\r\x1b[K"
 
@@ -15,6 +17,8 @@ def clock(seconds: float) -> str:
 
 
 class Bar:
+    """Shows how far a command has come, and erases itself."""
+
     def __init__(self) -> None:
         self._visible = sys.stderr.isatty()
         self._start, self._drawn = time.monotonic(), 0.0
@@ -25,11 +29,11 @@ class Bar:
         if not self._visible or now - self._drawn < REDRAW_SECONDS:
             return
         self._drawn, columns = now, shutil.get_terminal_size().columns
-        if share:
+        if share is not None:
             width = min(40, columns // 3)
-            left = clock((now - self._start) * (1 - share) / share)
-            text = f"[{'#' * round(share * width):-<{width}}] {share:4.0%}  {text}, {left} to go"
-        print(ERASE + text[: columns - 1], end="", file=sys.stderr, flush=True)
+            left = f", {clock((now - self._start) * (1 - share) / share)} to go" if share else ""
+            text = f"[{'#' * round(share * width):-<{width}}] {share:4.0%}  {text}{left}"
+        print(ERASE + printable(text)[: columns - 1], end="", file=sys.stderr, flush=True)
 
     def clear(self) -> None:
         if self._visible:

@@ -9,6 +9,9 @@ import click
 
 from neckband.cli import channels
 from neckband.cli.progress import Bar, clock
+from neckband.cli.workers import worker_options
+from neckband.core.pieces import cores
+from neckband.core.terminal import printable, printable_lines
 from neckband.errors import NeckbandError
 from neckband.options import ARITHMETICS, METHODS
 from neckband.separation.ilrma.options import IlrmaOptions
@@ -30,7 +33,7 @@ METHOD_OF_OPTION = dict.fromkeys([*ILRMA_OPTIONS, "live"], "ilrma") | {"full_cha
 @click.option("--join", is_flag=True, help="The files are the channels of one take, in order.")
 @click.option("--gain", "gain_db", type=float, default=0, metavar="DB", help="Scale the input first.")
 @click.option("--plot", is_flag=True, help="Also draw the spectrograms in plot.png.")
-@click.option("-j", "--jobs", type=COUNT, metavar="N", help="Files at a time.  [default: one for each core]")
+@worker_options
 @click.option("-f", "--force", is_flag=True, help="Replace earlier output.")
 @click.option("--arithmetic", type=click.Choice(ARITHMETICS), default="float", help="For ilrma and mono.")
 @click.option("--full-chain", is_flag=True, help="mono: LogMMSE, FastICA, then LogMMSE again.")
@@ -42,7 +45,9 @@ METHOD_OF_OPTION = dict.fromkeys([*ILRMA_OPTIONS, "live"], "ilrma") | {"full_cha
 @click.option("--source-model", type=click.Choice(["shared", "per-source"]), help="ilrma: who owns the bases.")
 @click.option("--wearer-sources", type=click.IntRange(1, 2), metavar="1|2", help="ilrma: sources taken as the wearer.")
 @click.option("--wiener/--no-wiener", default=None, help="ilrma: finish with a Wiener filter.")
-def command(files: tuple[str, ...], output: Path, join: bool, jobs: int | None, **options: Any) -> int:
+def command(
+    files: tuple[str, ...], output: Path, join: bool, jobs: int | None, cluster: str | None, **options: Any
+) -> int:
     """Split recordings into DIR/self.flac, DIR/ambient.flac and DIR/speech.txt.
 
     Several files go to DIR/<name>/. A FILE of - reads WAV from a pipe. One channel, and six with the body microphone
@@ -54,13 +59,17 @@ def command(files: tuple[str, ...], output: Path, join: bool, jobs: int | None, 
             raise click.UsageError(f"--{name.replace('_', '-')} needs --method {method}.")
     if "-" in files and len(files) > 1:
         raise click.UsageError("- must be the only FILE.")
+    if cluster is not None and (jobs or "-" in files):
+        raise click.UsageError(f"--cluster cannot go with {'--jobs: its workers set that' if jobs else 'a pipe'}.")
     ilrma = IlrmaOptions(**{name: value for name in ILRMA_OPTIONS if (value := options.pop(name)) is not None})
-    if jobs is None:  # whole-file ILRMA may need all of the memory for one file
-        jobs = 1 if options["method"] == "ilrma" and not options["live"] else os.cpu_count() or 1
 
     from neckband import batch
+    from neckband.offline import Files, Settings, Writing
 
-    tasks = [batch.Task(files, output)] if join else batch.tasks_for(files, output)
+    writing = Writing(options.pop("force"), options.pop("plot"))
+    settings = Settings(ilrma=ilrma, **options)
+    jobs = jobs or (1 if settings.whole_file else cores())  # one whole file may need all of the memory
+    tasks = [batch.Task(Files(files), output)] if join else batch.tasks_for(files, output)
     shares: dict[Path, float] = {}
     finished = failed = 0
 
@@ -73,19 +82,19 @@ def command(files: tuple[str, ...], output: Path, join: bool, jobs: int | None, 
         if files == ("-",) and total is None and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, keep_what_came)
 
-    with Bar() as bar, contextlib.closing(batch.run(tasks, jobs, show, ilrma=ilrma, **options)) as outcomes:
+    with Bar() as bar, contextlib.closing(batch.run(tasks, settings, writing, jobs, cluster, show)) as outcomes:
         for task, outcome in outcomes:
             bar.clear()
             shares.pop(task.folder, None)
             finished += 1
-            name = "" if join else f"{'the pipe' if files == ('-',) else click.format_filename(task.sources[0])}: "
+            name = "" if join else f"{'the pipe' if files == ('-',) else printable(task.source.inputs[0])}: "
             if isinstance(outcome, NeckbandError):
                 failed += 1
-                click.echo(f"neckband: {name}{outcome}", err=True)
+                click.echo(f"neckband: {name}{printable_lines(outcome)}", err=True)
             else:
                 for note in outcome.notes:
-                    click.echo(f"note: {name}{note}", err=True)
-                click.echo(summary(outcome))
+                    click.echo(f"note: {name}{printable(note)}", err=True)
+                click.echo(summary(task.folder, outcome))
     if failed and len(tasks) > 1:
         raise NeckbandError(f"{failed} of {len(tasks)} files failed; the reasons are above.")
     return 1 if failed else 0
@@ -97,9 +106,8 @@ def keep_what_came(*_: object) -> None:
     os.write(2, b"\nFinishing at the end of the input. Ctrl-C again throws it away.\n")
 
 
-def summary(report: "Report") -> str:
+def summary(folder: Path, report: "Report") -> str:
     count, speech = len(report.turns), sum(stop - start for start, stop in report.turns)
     turns = f"{count} turn{'' if count == 1 else 's'} ({clock(speech)})"
-    doubt = "" if report.methods == ["guided"] else "; other talkers may be in the self track"
-    folder = click.format_filename(report.folder)
-    return f"{folder}: {clock(report.seconds)} by {' and '.join(report.methods)}, {turns}{doubt}"
+    doubt = "" if report.knows_wearer else "; other talkers may be in the self track"
+    return f"{printable(folder)}: {clock(report.seconds)} by {' and '.join(report.methods)}, {turns}{doubt}"

@@ -14,6 +14,7 @@ import soundfile
 from neckband.batch import tasks_for
 from tests import planted
 from tests.capture.test_files import save, wav_bytes
+from tests.cluster_rig import cluster  # noqa: F401
 from tests.planted import MIX, with_slot
 from tests.service.rig import eventually
 
@@ -161,6 +162,51 @@ def test_force_never_replaces_the_input(cli):
     before = Path(save("self.flac", SHORT[:, 0])).read_bytes()
     assert "would replace this input" in cli("separate", "self.flac", "-o", ".", "--force").err
     assert Path("self.flac").read_bytes() == before
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+def test_force_never_replaces_another_input_of_the_batch(cli, jobs):
+    Path("out/a").mkdir(parents=True)
+    before = Path(save("out/a/self.flac", SHORT[:, 1])).read_bytes()
+    Path("link.flac").symlink_to("out/a/self.flac")
+    code, out, err = cli("separate", save("a.wav", SHORT), "link.flac", "-fo", "out", "-j", jobs)
+    assert (code, "would replace this input" in err, "out/link" in out) == (1, True, True)
+    assert Path("out/a/self.flac").read_bytes() == before
+
+
+def test_force_removes_the_plot_of_earlier_tracks_but_no_strangers(cli):
+    Path("plot.png").touch()
+    assert cli("separate", save("a.wav", SHORT), "-fo", ".").code == 0
+    assert Path("plot.png").exists()
+    assert cli("separate", "a.wav", "-fo", ".").code == 0
+    assert not Path("plot.png").exists()
+
+
+@pytest.mark.parametrize("options", [[], ["--join"], ["--force"]])
+def test_control_characters_in_names_never_reach_the_terminal(cli, options):
+    good, cut, bad = (f"{name}\x1b]0;x\x07\x9b\nfake.wav" for name in ("good", "cut", "bad"))
+    names = save(good, SHORT), written(cut, wav_bytes(SHORT)[:-999]), written(bad, b"no")
+    for _ in range(2):  # the second time, the outputs exist
+        _, out, err = cli("separate", *names, "-o", "out\x1b", "-j1", *options)
+        assert err
+        assert all(line.isprintable() and not line.startswith("fake") for line in (out + err).split("\n"))
+
+
+def test_a_cluster_that_loses_a_worker_in_mid_run_gives_the_local_result(cli, cluster):  # noqa: F811
+    def files(top):
+        return {path.relative_to(top): path.is_dir() or path.read_bytes() for path in Path(top).rglob("*")}
+
+    def is_writing(worker):
+        return any("self.flac" in file.path for file in psutil.Process(worker.pid).open_files())
+
+    psutil = pytest.importorskip("psutil")  # Dask brings it
+    names = [save(f"{shift}.wav", np.roll(np.tile(MIX, (3, 1)), shift, axis=0)) for shift in (0, 5000, 9000)]
+    with subprocess.Popen([*NECKBAND, *names, "-o", "far", "--cluster", cluster.address]) as process:
+        eventually(lambda: next(filter(is_writing, cluster.workers), None)).kill()
+    assert process.returncode == 0
+    assert cli("separate", *names, "-o", "near", "-j1").code == 0
+    assert files("far") == files("near")
+    assert "exists" in cli("separate", *names, "-o", "far", "--cluster", cluster.address).err
 
 
 def test_files_of_one_name_get_folders_of_their_own():

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import struct
+from typing import Protocol
 
 import numpy as np
 import soundfile
@@ -10,48 +11,59 @@ import soundfile
 from neckband import pcm
 from neckband.arrays import Floats
 from neckband.storage.format.journal import FLAC_HEADER_BYTES
+from neckband.storage.write.libopus import PacketEncoder
+from neckband.storage.write.ogg import OggStream
 
 FLAC_LEVEL = 3  # of 0 to 8; docs/benchmarks.md compares them
-OPUS_KBPS_RANGE = (6, 256)  # libsndfile spreads its compression level over these
 OPUS_CLOCK = 48000  # Ogg Opus counts samples at this rate, whatever the audio's
-OGG_PAGE_MS = 250.0  # the default of a second would be lost at a power cut
-SFC_SET_OGG_PAGE_LATENCY_MS = 0x1302
-OGG_PAGE = struct.Struct("<6xq12xB")  # granule position, and the length of the table of sizes that follows
-OPUS_PRE_SKIP = slice(38, 40)
+OPUS_HEAD = struct.Struct("<8sBBHIhB")  # RFC 7845: mark, version, channels, pre-skip, rate, gain, channel mapping
+OPUS_TAGS = struct.pack("<8sI8sI", b"OpusTags", 8, b"neckband", 0)  # the maker's name, and no comments
 FRAMING_BYTES = 512  # headers that one piece of a stream may hold
 MFD_CLOEXEC = 1
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _file_in_memory() -> int:
-    """From the C library: a Python built for old systems, as conda's is, has no `os.memfd_create`."""
-    descriptor: int = _libc.memfd_create(b"encoder", MFD_CLOEXEC)
-    if descriptor < 0:
-        raise OSError(number := ctypes.get_errno(), os.strerror(number))
-    return descriptor
+class Encoder(Protocol):
+    """One audio file in the making. `data` is the stream so far, and `samples` is how much can be decoded from it."""
+
+    data: bytearray
+    samples: int
+
+    def write(self, samples: Floats) -> bytes:
+        """The bytes that these samples, as (sample, channel), add to the stream."""
+
+    def finish(self) -> None:
+        """Completes `data`, so that it holds every sample written."""
+
+    def release(self) -> None:
+        """Frees what the encoder holds, whether or not it has finished."""
+
+    def most_bytes(self, samples: int) -> int:
+        """A size that a piece with so many samples stays under, whatever they hold."""
 
 
-class Encoder:
-    """`data` is the stream so far, and `samples` is how much of the audio can be decoded from it."""
+class FlacEncoder:
+    """A FLAC stream, by libsndfile."""
 
-    def __init__(self, rate: int, channels: int, **form: str | float) -> None:
+    def __init__(self, rate: int, channels: int, bits: int) -> None:
         self.data = bytearray()
         self.samples = 0
-        self._rate, self._channels, self._taken = rate, channels, 0
+        self._channels, self._bits, self._taken = channels, bits, 0
         # Not a Python file object: its callbacks cost time, and need memory that the service's sandbox forbids.
         self._spool = os.fdopen(_file_in_memory(), "r+b", buffering=0)
+        form = {"format": "FLAC", "subtype": f"PCM_{bits}", "compression_level": FLAC_LEVEL / 8}
         self._file = soundfile.SoundFile(self._spool.fileno(), "w", rate, channels, closefd=False, **form)
 
     def write(self, samples: Floats) -> bytes:
-        """The bytes that these samples add to the stream."""
         try:
-            self._file.write(self._prepared(samples))
+            self._file.write(pcm.integers(samples, self._bits))
         except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts on a short write
             raise OSError("the encoder could not write") from error
         self._taken += len(samples)
         piece = self._drain()
-        self.samples = self._decodable(piece)
+        frame = int.from_bytes(self.data[8:10])
+        self.samples = (self._taken - 1) // frame * frame  # libFLAC writes a frame once it has seen one sample more
         return piece
 
     def finish(self) -> None:
@@ -65,14 +77,7 @@ class Encoder:
         self._spool.close()
 
     def most_bytes(self, samples: int) -> int:
-        """A size that a piece with so many samples stays under, whatever they hold."""
-        raise NotImplementedError
-
-    def _prepared(self, samples: Floats) -> np.ndarray:
-        return samples
-
-    def _decodable(self, piece: bytes) -> int:
-        raise NotImplementedError
+        return samples * self._channels * (self._bits + 1) // 8 + FRAMING_BYTES
 
     def _drain(self) -> bytes:
         spool, done = self._spool.fileno(), len(self.data)
@@ -82,38 +87,52 @@ class Encoder:
         return piece
 
 
-class FlacEncoder(Encoder):
-    def __init__(self, rate: int, channels: int, bits: int) -> None:
-        super().__init__(rate, channels, format="FLAC", subtype=f"PCM_{bits}", compression_level=FLAC_LEVEL / 8)
-        self._bits = bits
+class OpusEncoder:
+    """A mono Ogg Opus stream. Every write ends on a whole page, so a power cut leaves a file that plays."""
+
+    def __init__(self, rate: int, kbps: int, is_speech: bool) -> None:
+        self._packets = PacketEncoder(rate, kbps, is_speech)
+        self._ogg = OggStream()
+        self._ticks = OPUS_CLOCK // rate  # in each sample
+        self._waiting: Floats = np.empty(0, np.float32)  # less than a packet
+        self._encoded = self._given = 0  # samples in packets; bytes that `write` has returned
+        head = OPUS_HEAD.pack(b"OpusHead", 1, 1, self._packets.delay * self._ticks, rate, 0, 0)
+        self.data = bytearray(self._ogg.pages([(head, 0)]) + self._ogg.pages([(OPUS_TAGS, 0)]))
+        self.samples = 0
+
+    def write(self, samples: Floats) -> bytes:
+        self.data += self._ogg.pages(self._encode(samples[:, 0]))
+        self.samples = max(self._encoded - self._packets.delay, 0)
+        piece, self._given = bytes(self.data[self._given :]), len(self.data)
+        return piece
+
+    def finish(self) -> None:
+        self.samples = self._encoded + len(self._waiting)
+        end = self.samples + self._packets.delay
+        packets = self._encode(np.zeros(self._packets.delay + -end % self._packets.frames, np.float32))
+        packets[-1] = packets[-1][0], end * self._ticks  # which tells a decoder to drop the padding
+        self.data += self._ogg.pages(packets, last=True)
+
+    def release(self) -> None:
+        pass
 
     def most_bytes(self, samples: int) -> int:
-        return samples * self._channels * (self._bits + 1) // 8 + FRAMING_BYTES
+        return -(-samples // self._packets.frames) * self._packets.most_bytes * 33 // 32 + FRAMING_BYTES  # with Ogg's
 
-    def _prepared(self, samples: Floats) -> np.ndarray:
-        return pcm.integers(samples, self._bits)
+    def _encode(self, samples: Floats) -> list[tuple[bytes, int]]:
+        """Each whole packet, with the stream's position at its end."""
+        frames, packets = self._packets.frames, []
+        self._waiting = np.concatenate([self._waiting, samples])
+        while len(self._waiting) >= frames:
+            self._encoded += frames
+            packets.append((self._packets.encode(self._waiting[:frames]), self._encoded * self._ticks))
+            self._waiting = self._waiting[frames:]
+        return packets
 
-    def _decodable(self, piece: bytes) -> int:
-        frame = int.from_bytes(self.data[8:10])
-        return (self._taken - 1) // frame * frame  # libFLAC writes a frame once it has seen one sample more
 
-
-class OpusEncoder(Encoder):
-    def __init__(self, rate: int, channels: int, kbps: int) -> None:
-        least, most = OPUS_KBPS_RANGE
-        super().__init__(rate, channels, format="OGG", subtype="OPUS", compression_level=(most - kbps) / (most - least))
-        self._kbps = kbps
-        latency = soundfile._ffi.new("double*", OGG_PAGE_MS)  # soundfile has no name for this command
-        soundfile._snd.sf_command(self._file._file, SFC_SET_OGG_PAGE_LATENCY_MS, latency, 8)
-
-    def most_bytes(self, samples: int) -> int:
-        return 2 * samples * self._channels * self._kbps * 125 // self._rate + FRAMING_BYTES
-
-    def _decodable(self, piece: bytes) -> int:
-        place, granule = 0, 0
-        while place < len(piece):
-            granule, sizes = OGG_PAGE.unpack_from(piece, place)
-            place += OGG_PAGE.size + sizes
-            place += sum(piece[place - sizes : place])
-        skipped = int.from_bytes(self.data[OPUS_PRE_SKIP], "little")
-        return max(self.samples, (granule - skipped) * self._rate // OPUS_CLOCK)
+def _file_in_memory() -> int:
+    """From the C library: a Python built for old systems, as conda's is, has no `os.memfd_create`."""
+    descriptor: int = _libc.memfd_create(b"encoder", MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(number := ctypes.get_errno(), os.strerror(number))
+    return descriptor

@@ -120,7 +120,7 @@ class AudioSegment(OpenSegment):
                 stem = f"{track}-{first}" if first else track
                 encoder: Encoder
                 if config.format == "opus" and track != "raw":  # Opus loses the phases that separation needs
-                    name, encoder = f"{stem}.opus", OpusEncoder(record.rate, width, config.opus_kbps)
+                    name, encoder = f"{stem}.opus", OpusEncoder(record.rate, config.opus_kbps, track == "self")
                 else:
                     name, encoder = f"{stem}.flac", FlacEncoder(record.rate, width, record.bits)
                 self._encoders[name] = encoder, slice(first, first + width)

@@ -36,16 +36,20 @@ class Case:
     limits: Limits
     settings: dict[str, object] = field(default_factory=dict)
     silent_blocks: int = 12
+    card_rate: int = SCENE_RATE
 
 
 PAST_A_MINUTE = 186  # silent blocks, so that a segment closes while the wearer speaks
 FIXED = {"arithmetic": "fixed"}
-EIGHT_SLOTS = {"rate": 48000, "channels": 8, "sample_format": "S32_LE", "idle": [6, 7]}
+EIGHT_SLOTS = {"channels": 8, "sample_format": "S32_LE", "idle": [6, 7]}
+MOST_FOR_RESAMPLING = 15  # millions of instructions a second, above the same tracks from a 16 kHz card
 CASES = {
     "ilrma": Case("ilrma", Limits(500, 500)),
     "ilrma-fixed": Case("ilrma", Limits(500, 500), FIXED),
     "guided": Case("guided", Limits(150, 50, 2), silent_blocks=PAST_A_MINUTE),
-    "guided-48k": Case("guided", Limits(), EIGHT_SLOTS),
+    "guided-opus": Case("guided", Limits(150, 50, 2), {"format": "opus"}),
+    "guided-resampled": Case("guided", Limits(150, 50, 2), EIGHT_SLOTS, card_rate=48000),
+    "guided-48k": Case("guided", Limits(), EIGHT_SLOTS | {"rate": 48000}, card_rate=48000),
     "mono": Case("mono", Limits(25, 25), silent_blocks=PAST_A_MINUTE),
     "mono-fixed": Case("mono", Limits(25, 25), FIXED, PAST_A_MINUTE),
 }
@@ -97,14 +101,15 @@ def as_eight_slots(samples: np.ndarray) -> np.ndarray:
 
 
 def measure(case: Case) -> Result:
-    samples = programme(case.silent_blocks)
-    if case.settings is EIGHT_SLOTS:
-        samples = as_eight_slots(samples)
+    scene = programme(case.silent_blocks)
+    samples = scene if case.card_rate == SCENE_RATE else as_eight_slots(scene)
+    settings = {"method": case.method, "rate": SCENE_RATE, **case.settings}
+    reference = (scene if settings["rate"] == SCENE_RATE else samples)[:, 0]
     silent_from = WARM_UP_BLOCKS + SETTLING_BLOCKS
     speaking_from = silent_from + case.silent_blocks + SETTLING_BLOCKS
     spans = [(speaking_from, speaking_from + SPEAKING_BLOCKS), (silent_from, silent_from + case.silent_blocks)]
     totals, marks = [], {}
-    with recorder({"method": case.method, **case.settings}, samples) as running:
+    with recorder(settings, case.card_rate, reference) as running:
         for played, block in enumerate(np.split(samples, speaking_from + SPEAKING_BLOCKS), 1):
             counts = running.play(block)
             totals.append(counts.instructions)
@@ -153,13 +158,17 @@ def main() -> None:
     with ThreadPoolExecutor(args.jobs) as pool:
         for name, result in zip(args.cases, pool.map(measure, map(CASES.get, args.cases)), strict=True):
             figures, limits = result.figures, vars(CASES[name].limits)
-            print(f"{name:12}", *(f"{key} {figures[key]:6.2f} of {limits[key]:<4}" for key in figures), flush=True)
+            print(f"{name:17}", *(f"{key} {figures[key]:6.2f} of {limits[key]:<4}" for key in figures), flush=True)
             misses += [f"{name} ({key})" for key in figures if figures[key] > limits[key]]
             report[name] = as_json(CASES[name], result)
             if args.profile or args.show:
                 print("Millions in each block:", *(f"{count / 1e6:.1f}" for count in result.blocks))
                 print(f"\nSpeaking:\n{describe(result.speaking.profile, result.speaking.seconds, args.show)}")
                 print(f"\nSilent:\n{describe(result.silent.profile, result.silent.seconds)}\n")
+    if {"guided", "guided-resampled"} <= set(report):
+        extra = report["guided-resampled"]["speaking"] - report["guided"]["speaking"]
+        print(f"Resampling adds {extra:.2f} of {MOST_FOR_RESAMPLING}")
+        misses += ["guided-resampled (above guided)"] * (extra > MOST_FOR_RESAMPLING)
     if args.json:
         args.json.write_text(json.dumps(report, indent=1))
     if misses:

@@ -33,14 +33,14 @@ class Recorder:
 
 
 @contextmanager
-def recorder(settings: Mapping[str, object], samples: np.ndarray) -> Iterator[Recorder]:
-    """On leaving, checks that the method asked for has stored `samples`: a count of anything else would mislead."""
+def recorder(settings: Mapping[str, object], card_rate: int, reference: np.ndarray) -> Iterator[Recorder]:
+    """On leaving, checks that the method asked for has stored `reference`: a count of anything else would mislead."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         config = {"device": "mic", "store": f"{folder}/store", "reserve_mb": 1, **settings}
         (folder / "config.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in config.items()))
         pcm = f'type file slave.pcm {{ type null }} file "/dev/null" infile "{folder}/card" format raw'
-        (folder / "asound.conf").write_text(f"pcm.mic {{ {pcm} }}")
+        (folder / "asound.conf").write_text(f"pcm.mic {{ type plug slave {{ pcm {{ {pcm} }} rate {card_rate} }} }}")
         environment = {
             "ALSA_CONFIG_PATH": f"{folder}/asound.conf",
             "NECKBAND_CONFIG": f"{folder}/config.toml",
@@ -59,17 +59,20 @@ def recorder(settings: Mapping[str, object], samples: np.ndarray) -> Iterator[Re
                 running.process.terminate()
                 if running.process.wait(PATIENCE_SECONDS):
                     raise SystemExit("error: the recorder failed.")
-                check_store(folder, str(settings["method"]), samples)
+                is_exact = settings.get("format") != "opus" and settings.get("rate") == card_rate
+                check_store(folder, str(settings["method"]), reference, is_exact)
             except BaseException:
                 print((folder / "log").read_text())
                 raise
 
 
-def check_store(folder: Path, method: str, samples: np.ndarray) -> None:
+def check_store(folder: Path, method: str, reference: np.ndarray, is_exact: bool) -> None:
     neckband = [TARGET / "venv/bin/neckband"]
     subprocess.run([*neckband, "export", "--store", folder / "store", "-o", folder], check=True, capture_output=True)
     voice, ambient = (soundfile.read(folder / f"{track}.flac")[0] for track in ("self", "ambient"))
-    if not np.array_equal(voice + ambient, samples[:, 0] / -np.iinfo(samples.dtype).min):
+    stored, played = voice + ambient, reference / -np.iinfo(reference.dtype).min
+    is_close = len(stored) > 0.98 * len(played) and np.corrcoef(stored, played[: len(stored)])[0, 1] > 0.9
+    if not (np.array_equal(stored, played) if is_exact else is_close):
         raise SystemExit("error: the stored tracks do not sum to what was played.")
     used = {span["method"] for span in json.loads((folder / "metadata.json").read_text())["methods"]}
     if used != {method}:

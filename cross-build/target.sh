@@ -9,13 +9,13 @@ target() {
         from_debian=() not_from_pip='^$' pip_options=() abi_flags=
         ;;
     armhf)
-        # These projects publish no 32-bit ARM wheels, and Debian has no pyrage.
+        # These projects publish no 32-bit ARM wheels, and Debian has no pyrage, nor soxr before trixie.
         machine=armv7l triplet=arm-linux-gnueabihf qemu='qemu-arm -cpu max'
         from_debian=(python3-numpy python3-cffi python3-typing-extensions libsndfile-dev python3-hypothesis)
-        not_from_pip='^(numpy|hypothesis|scipy|pyrage)' pip_options=(--no-deps)
+        not_from_pip='^(numpy|hypothesis|scipy|pyrage|soxr)' pip_options=(--no-deps)
         # time_t grew to 64 bits after bookworm, and this machine's compiler knows only its own release's choice.
         abi_flags='-D_FILE_OFFSET_BITS=64 -U_TIME_BITS'
-        [[ $release == bookworm ]] || abi_flags+=' -D_TIME_BITS=64'
+        [[ $release == bookworm ]] || abi_flags+=' -D_TIME_BITS=64' from_debian+=(python3-soxr)
         ;;
     *) fail "no such target: $arch. The targets are arm64 and armhf." ;;
     esac

@@ -18,13 +18,16 @@ SAMPLE_FORMATS = ("S16_LE", "S24_LE", "S24_3LE", "S32_LE")
 TRACKS = ("self", "ambient", "body", "raw")
 OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
 NAME = r"\w([\w .-]{0,62}\w)?"  # of a band; it names a folder in an archive
-MOST_SLOTS = 16
+MOST_SLOTS = 32
 LOWEST_RATE, HIGHEST_RATE = 16000, 48000
 LARGEST_FILE = 65536  # bytes
 SYSTEM_CONFIG = Path("/etc/neckband/config.toml")
 EXAMPLE = Path(__file__).with_name("config.example.toml")
 
+I2S_BAND = {"rate": 16000, "sample_format": "S32_LE", "body": 6}  # as wired in docs/hardware.md
 PRESETS: dict[str, dict[str, Any]] = {
+    "pi5-i2s": {"device": "hw:CARD=sndrpihifiberry", "channels": 8, **I2S_BAND},
+    "mchstreamer": {"device": "hw:CARD=TosLink", "channels": 10, **I2S_BAND},
     "respeaker-6mic": {"device": "hw:CARD=seeed8micvoicec", "channels": 8, "sample_format": "S32_LE", "idle": (6, 7)},
     "octo": {"device": "hw:CARD=audioinjectoroc", "channels": 8, "idle": (6, 7)},
     "usb": {"device": "hw:CARD=USB"},
@@ -52,7 +55,7 @@ class Config:
     sampling: str | None = None
     calibration_db: float | None = None
     format: Literal["flac", "opus"] = "flac"
-    opus_kbps: int = 24
+    opus_kbps: int = 28
     segment_seconds: int = 60
     reserve_mb: int = 500
     when_full: Literal["stop", "delete-oldest"] = "stop"

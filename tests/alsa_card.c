@@ -2,7 +2,8 @@
  * is read, overruns, and can be absent, busy or unplugged. It plays a raw file in a loop.
  *
  * speed 0 makes it wait for its reader. While the file `fault` exists, opens and reads fail with the errno in it.
- * It advertises the rate `claims` beside its own, and rejects it only when it is set, as some drivers do. */
+ * It advertises the rate `claims` beside its own, and rejects it only when it is set, as some drivers do.
+ * It also runs at the lower rate `also`. */
 #include <alsa/asoundlib.h>
 #include <alsa/pcm_external.h>
 #include <sys/mman.h>
@@ -14,7 +15,7 @@ typedef struct {
     char *audio, fault[4096];
     long long bytes, frame_bytes, started_at, taken; /* the last two count frames */
     double speed;
-    unsigned rate;
+    unsigned rate, also;
 } Card;
 
 static double powered_on; /* the first start in this process */
@@ -48,7 +49,8 @@ static int start(snd_pcm_ioplug_t *io) {
 }
 
 static int hw_params(snd_pcm_ioplug_t *io, snd_pcm_hw_params_t *params) {
-    return io->rate == ((Card *)io->private_data)->rate ? 0 : -EINVAL;
+    Card *card = io->private_data;
+    return io->rate == card->rate || io->rate == card->also ? 0 : -EINVAL;
 }
 
 static int stop(snd_pcm_ioplug_t *io) { return 0; }
@@ -114,6 +116,7 @@ SND_PCM_PLUGIN_DEFINE_FUNC(testcard) {
     close(file);
     card->frame_bytes = snd_pcm_format_size(format, channels);
     card->rate = rate;
+    card->also = atoi(setting(conf, "also"));
     card->speed = atof(setting(conf, "speed"));
     snprintf(card->fault, sizeof card->fault, "%s", setting(conf, "fault"));
     card->io = (snd_pcm_ioplug_t){.version = SND_PCM_IOPLUG_VERSION, .name = "test card", .callback = &callbacks,
@@ -123,7 +126,7 @@ SND_PCM_PLUGIN_DEFINE_FUNC(testcard) {
     snd_pcm_ioplug_set_param_list(&card->io, SND_PCM_IOPLUG_HW_ACCESS, 1, &access);
     snd_pcm_ioplug_set_param_list(&card->io, SND_PCM_IOPLUG_HW_FORMAT, 1, &format);
     snd_pcm_ioplug_set_param_list(&card->io, SND_PCM_IOPLUG_HW_CHANNELS, 1, &channels);
-    unsigned rates[] = {atoi(setting(conf, "claims")), rate};
+    unsigned rates[] = {card->also ?: atoi(setting(conf, "claims")), rate};
     snd_pcm_ioplug_set_param_list(&card->io, SND_PCM_IOPLUG_HW_RATE, rates[0] == rate ? 1 : 2, rates);
     snd_pcm_ioplug_set_param_minmax(&card->io, SND_PCM_IOPLUG_HW_PERIOD_BYTES, 64, period * card->frame_bytes);
     unsigned periods = atoi(setting(conf, "periods"));

@@ -1,4 +1,4 @@
-"""Sound cards for tests, behind real ALSA. Each is the PCM "mic"."""
+"""Sound cards for tests, behind real ALSA. Each is the PCM "mic". "plugmic" is a live card as `plughw:` shows it."""
 
 import atexit
 import functools
@@ -57,16 +57,14 @@ def plugin():
 class LiveCard:
     """Behaves as hardware does (alsa_card.c). `speed` multiplies real time; at 0 the card waits for its reader."""
 
-    def __init__(
-        self, folder, samples, rate=16000, sample_format="S16_LE", speed=1.0, period=16384, periods=64, claims=0
-    ):
+    def __init__(self, folder, samples, rate=16000, sample_format="S16_LE", **options):
         self._fault = folder / "fault"
         (folder / "mic.raw").write_bytes(encode(samples, sample_format))
         settings = {"audio": folder / "mic.raw", "fault": self._fault, "format": sample_format, "rate": rate}
-        settings |= {"channels": samples.shape[1], "speed": speed, "period": period, "periods": periods}
-        settings["claims"] = claims or rate
+        settings |= {"channels": samples.shape[1], "speed": 1, "period": 16384, "periods": 64, "claims": rate} | options
         pcm = " ".join(f'{key} "{value}"' for key, value in settings.items())
-        self.env = environment(folder, f'pcm_type.testcard.lib "{plugin()}"\npcm.mic {{ type testcard {pcm} }}')
+        devices = f"pcm.mic {{ type testcard {pcm} }}\npcm.plugmic {{ type plug slave.pcm mic }}"
+        self.env = environment(folder, f'pcm_type.testcard.lib "{plugin()}"\n{devices}')
 
     def fail(self, error_number):
         """Opens and reads fail from now on: ENODEV for an unplugged card, EBUSY, EACCES."""

@@ -1,120 +1,46 @@
-"""All microphones from one ALSA device, in the card's own format."""
+"""All microphones from one ALSA device, which is opened in its own format and at its own rate."""
 
-import contextlib
-import ctypes
 import errno
-import functools
+import itertools
 import os
-import re
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from neckband.arrays import Floats
-from neckband.config import HIGHEST_RATE, LOWEST_RATE, MOST_SLOTS, SAMPLE_FORMATS, Config
-from neckband.errors import NeckbandError
+from neckband.capture.cards import CardError, Offer, Rejected, TooFewChannels, Unsupported, explain, library, offer
+from neckband.capture.resampler import Resampler
+from neckband.capture.slots import SlotAligner, is_constant
+from neckband.config import HIGHEST_RATE, LOWEST_RATE, MOST_SLOTS, OPUS_RATES, Config
 from neckband.pcm import floats, unpack
 
 READ_SECONDS = 0.256  # long reads mean few wake-ups
 PERIODS = 8  # reads that the card should hold before it overruns
-USUAL_RATES = (16000, 22050, 24000, 32000, 44100, 48000)
-PROC = Path("/proc/asound")
-DEV = Path("/dev/snd")
-
-# alsa-lib prints its own lines on stderr unless it is given a handler.
-IGNORE_MESSAGES = ctypes.CFUNCTYPE(None)(lambda: None)
-
-
-class CardError(NeckbandError):
-    kind = "card failed"
-
-
-class NoSuchCard(CardError):
-    kind = "wrong card"
-
-
-class CardBusy(CardError):
-    kind = "busy card"
-
-
-class NoPermission(CardError):
-    kind = "no permission"
-
-
-class TooFewChannels(CardError):
-    kind = "too few channels"
-
-
-class Unsupported(CardError):
-    kind = "unsupported format"
-
-
-class Rejected(CardError):
-    """Some drivers advertise a rate or a format, and refuse it only when it is set. Another may still work."""
+MUTE_SECONDS = 10  # no working microphone keeps one value for this long
 
 
 class Overrun(Exception):
     """The card's buffer filled and samples were lost. The next read goes on from the present."""
 
 
-class Card(NamedTuple):
-    id: str
-    name: str
-    device: str
-    index: int  # type: ignore[assignment]  # hides tuple.index
+def track_rate(card_rate: int, config: Config) -> int:
+    """For a config that names no rate: the card's, or else the highest below it that the store's format holds."""
+    if config.format == "opus":
+        return max(rate for rate in OPUS_RATES if rate <= card_rate)
+    return min(card_rate, HIGHEST_RATE)
 
 
-class Offer(NamedTuple):
-    channels: list[int]
-    rates: list[int]
-    formats: list[str]
+def rate_choices(offered: Offer, config: Config) -> list[tuple[int, int]]:
+    """Pairs of the card's rate and the tracks' rate, the best first."""
+    wanted = config.rate or (LOWEST_RATE if offered.converts else None)
 
+    def drawbacks(pair: tuple[int, int]) -> tuple[int, ...]:
+        card_rate, rate = pair
+        return max(rate - card_rate, 0), card_rate > HIGHEST_RATE, card_rate % rate > 0, rate == 44100, card_rate
 
-def cards() -> list[Card]:
-    """The cards that can capture. Read from /proc, which needs no permission to open them."""
-    listing = PROC / "cards"
-    found = re.findall(r"(?m)^ *(\d+) \[(\S+) *\]: .*? - (.*)$", listing.read_text() if listing.exists() else "")
-    return [
-        Card(card_id, name, f"hw:CARD={card_id}", int(index))
-        for index, card_id, name in found
-        if any(PROC.glob(f"card{index}/pcm*c"))
-    ]
-
-
-@functools.cache
-def library() -> Any:
-    try:
-        import alsaaudio
-    except ImportError as error:
-        raise NeckbandError(f"recording needs Linux with ALSA and pyalsaaudio 0.11 or later ({error}).") from None
-    ctypes.CDLL(alsaaudio.__file__).snd_lib_error_set_handler(IGNORE_MESSAGES)
-    return alsaaudio
-
-
-def explain(device: str, failure: Exception) -> CardError:
-    """pyalsaaudio keeps only the text of the error number."""
-    reason = str(failure).removesuffix(f" [{device}]")
-    missing = reason in map(os.strerror, (errno.ENOENT, errno.ENODEV, errno.ENXIO))
-    # ALSA looks a card's id up through its control device, so a card that we may not open seems absent.
-    hidden = missing and any(not os.access(node, os.R_OK) for node in DEV.glob("controlC*"))
-    if hidden or reason in map(os.strerror, (errno.EACCES, errno.EPERM)):
-        return NoPermission(
-            f"no permission to open the sound card {device}.\nRun `sudo adduser $USER audio` and log in again."
-        )
-    if missing:
-        present = ", ".join(card.device for card in cards()) or "none"
-        return NoSuchCard(
-            f"there is no sound card {device} (cards that can record: {present}).\n"
-            "Plug it in, or set `device` in the config; `neckband setup` finds it."
-        )
-    if reason == os.strerror(errno.EBUSY):
-        return CardBusy(
-            f"the sound card {device} is busy.\nStop the program that holds it: `sudo fuser -v /dev/snd/*` names it."
-        )
-    kind = Rejected if reason == os.strerror(errno.EINVAL) else CardError
-    return kind(f"the sound card {device} failed: {reason}.\nCheck `device` in the config, the cable and `dmesg`.")
+    own = (rate for rate in offered.rates if rate >= LOWEST_RATE)
+    return sorted(((rate, wanted or track_rate(rate, config)) for rate in own), key=drawbacks)
 
 
 def open_pcm(device: str, channels: int, rate: int, sample_format: str) -> Any:
@@ -134,51 +60,51 @@ def open_pcm(device: str, channels: int, rate: int, sample_format: str) -> Any:
         raise explain(device, error) from None
 
 
-def granted(
-    device: str, channels: int, sample_format: str, rates: Iterable[int] = (LOWEST_RATE, HIGHEST_RATE)
-) -> dict[str, Any]:
-    """What the card gives for the first of `rates` that it does not reject. Empty if it rejects all."""
-    for rate in rates:
-        with contextlib.suppress(Rejected), contextlib.closing(open_pcm(device, channels, rate, sample_format)) as pcm:
-            return dict(pcm.info())
-    return {}
+def negotiate(config: Config) -> tuple[Any, int]:
+    """The open card, and the tracks' rate."""
+    offered = offer(config.device, config.rate)
+    fitting = [config.channels] if config.channels else range(config.least_channels, MOST_SLOTS + 1)
+    formats = [name for name in offered.formats if config.sample_format in (None, name)]
+    counts = [count for count in offered.channels if count in fitting]
+    for name, count, (card_rate, rate) in itertools.product(formats, counts, rate_choices(offered, config)):
+        try:
+            pcm = open_pcm(config.device, count, card_rate, name)
+        except Rejected:
+            continue
+        info = pcm.info()
+        if (info["format_name"], info["channels"], info["rate"]) == (name, count, card_rate):
+            return pcm, rate
+        pcm.close()
+    raise refusal(config, offered)
 
 
-def offer(device: str) -> Offer:
-    """Found by asking for each: `getchannels()` counts to a billion on devices that take any number."""
-    formats = [name for name in SAMPLE_FORMATS if granted(device, 1, name).get("format_name") == name]
-    asked = formats or SAMPLE_FORMATS[:1]
-    grants = (granted(device, count, name) for name in asked for count in range(1, MOST_SLOTS + 1))
-    if not (counts := {grant["channels"] for grant in grants if grant}):
-        raise explain(device, Exception(os.strerror(errno.EINVAL)))
-    grants = (granted(device, max(counts), asked[0], [rate]) for rate in USUAL_RATES)
-    return Offer(sorted(counts), sorted({grant["rate"] for grant in grants if grant}), formats)
-
-
-def negotiate(device: str, counts: range, rate: int | None, sample_format: str | None) -> Any:
-    for name in [sample_format] if sample_format else SAMPLE_FORMATS:
-        for count in counts:
-            for wanted_rate in [rate] if rate else (LOWEST_RATE, HIGHEST_RATE):
-                try:
-                    pcm = open_pcm(device, count, wanted_rate, name)
-                except Rejected:
-                    continue
-                info = pcm.info()
-                rate_fits = info["rate"] == rate if rate else LOWEST_RATE <= info["rate"] <= HIGHEST_RATE
-                if rate_fits and info["channels"] == count and info["format_name"] == name:
-                    return pcm
-                pcm.close()
-    offered = offer(device)
-    if offered.channels[-1] < counts[0]:
-        raise TooFewChannels(
-            f"the sound card {device} has {offered.channels[-1]} channels, and {counts[0]} are needed.\n"
+def refusal(config: Config, offered: Offer) -> CardError:
+    card, least, most = f"the sound card {config.device}", offered.channels[0], offered.channels[-1]
+    if most < config.least_channels:
+        return TooFewChannels(
+            f"{card} has {most} channels, and {config.least_channels} are needed.\n"
             "Choose another `device`, or set `air` and `body` in the config to the slots that it has."
         )
-    channels, rates, formats = (", ".join(map(str, values)) or "no usable format" for values in offered)
-    raise Unsupported(
-        f"the sound card {device} offers only {channels} channels, {rates} Hz, {formats}.\n"
-        "Set `channels`, `rate` and `sample_format` in the config to match, or leave them out."
+    if least > MOST_SLOTS:
+        return Unsupported(
+            f"{card} opens with no fewer than {least} channels, and the recorder takes {MOST_SLOTS}.\n"
+            "Write `plughw:` for `hw:` in `device`, and ALSA passes on the first ones."
+        )
+    if offered.rates[-1] < LOWEST_RATE:
+        return Unsupported(f"{card} runs at {offered.rates[-1]} Hz, and {LOWEST_RATE} are needed.\nUse another card.")
+    if not offered.formats:
+        return Unsupported(f"{card} has no usable sample format.\nWrite `plughw:` for `hw:` in `device`.")
+    if config.channels in (None, *offered.channels) and config.sample_format in (None, *offered.formats):
+        return explain(config.device, Exception(os.strerror(errno.EINVAL)))
+    counts = f"{least} to {most}" if len(offered.channels) == most - least + 1 > 2 else _listed(offered.channels)
+    return Unsupported(
+        f"{card} offers only {counts} channels, in {_listed(offered.formats)}.\n"
+        "Set `channels` and `sample_format` in the config to match, or leave them out."
     )
+
+
+def _listed(values: Sequence[object]) -> str:
+    return " or ".join(map(str, values))
 
 
 def decode(data: bytes, sample_format: str, channels: int) -> Floats:
@@ -192,48 +118,51 @@ def decode(data: bytes, sample_format: str, channels: int) -> Floats:
 
 
 class AlsaSource:
-    def __init__(
-        self,
-        device: str,
-        least_channels: int = 6,
-        channels: int | None = None,
-        rate: int | None = None,
-        sample_format: str | None = None,
-    ) -> None:
-        counts = range(channels, channels + 1) if channels else range(least_channels, MOST_SLOTS + 1)
-        self._pcm = negotiate(device, counts, rate, sample_format)
+    """The config's card, open. It gives every slot in its right place, at the tracks' rate."""
+
+    def __init__(self, config: Config) -> None:
+        self._pcm, self.rate = negotiate(config)
         info = self._pcm.info()
-        self.device = device
-        self.rate: int = info["rate"]
+        self.device = config.device
+        self.card_rate: int = info["rate"]
         self.channels: int = info["channels"]
         self.sample_format: str = info["format_name"]
         self.bits = 16 if self.sample_format == "S16_LE" else 24
-        self.buffer_seconds: float = info["buffer_size"] / self.rate
-        self._least_read = int(0.75 * READ_SECONDS * self.rate)  # some cards grant only short periods
+        self.buffer_seconds: float = info["buffer_size"] / self.card_rate
+        self.aligner = SlotAligner(config.idle)
+        self._air = config.air
+        self._constant_seconds = 0.0
+        self._least_read = int(0.75 * READ_SECONDS * self.card_rate)  # some cards grant only short periods
         self._failure: Exception | None = None
+        self._resampler = None
+        if self.card_rate != self.rate:
+            try:
+                self._resampler = Resampler(self.card_rate, self.rate, self.channels, config.microphones)
+            except CardError:
+                self.close()
+                raise
 
-    @classmethod
-    def configured(cls, config: Config) -> Self:
-        return cls(config.device, config.least_channels, config.channels, config.rate, config.sample_format)
+    @property
+    def held_seconds(self) -> float:
+        """Of sound that has left the card, and that the next read begins with."""
+        return self._resampler.held_seconds if self._resampler else 0
+
+    @property
+    def is_mute(self) -> bool:
+        """Whether every air microphone has long given a constant, as with no power or no clock."""
+        return self._constant_seconds >= MUTE_SECONDS
 
     def read(self) -> Floats:
         """The next quarter of a second or so, as (sample, slot). Raises `Overrun` or `CardError`."""
-        periods, count = [], 0
-        while count < self._least_read and not self._failure:
-            try:
-                length, data = self._pcm.read()
-            except library().ALSAAudioError as error:
-                self._failure = explain(self.device, error)
-                break
-            if length < 0:
-                self._failure = Overrun()
-            else:
-                periods.append(data)
-                count += length
-        if self._failure and not count:  # what came before a failure is delivered first
+        samples = self.aligner.align(decode(self._read_periods(), self.sample_format, self.channels))
+        if self._resampler:
+            samples = self._resampler.process(samples, last=self._failure is not None)
+        if self._failure and not len(samples):  # what came before a failure is delivered first
             failure, self._failure = self._failure, None
             raise failure
-        return decode(b"".join(periods), self.sample_format, self.channels)
+        constant = all(is_constant(samples[:, slot]) for slot in self._air)
+        self._constant_seconds = self._constant_seconds + len(samples) / self.rate if constant else 0
+        return samples
 
     def record(self, seconds: float) -> Floats:
         """For a look at the microphones, where an overrun does not matter."""
@@ -254,3 +183,18 @@ class AlsaSource:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _read_periods(self) -> bytes:
+        periods, count = [], 0
+        while count < self._least_read and not self._failure:
+            try:
+                length, data = self._pcm.read()
+            except library().ALSAAudioError as error:
+                self._failure = explain(self.device, error)
+                break
+            if length < 0:
+                self._failure = Overrun()
+            else:
+                periods.append(data)
+                count += length
+        return b"".join(periods)

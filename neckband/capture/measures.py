@@ -31,6 +31,8 @@ Kind = Literal["constant", "hiss", "air", "odd"]  # odd: it hears something, and
 
 
 class Slot(TypedDict):
+    """What one slot carries."""
+
     kind: Kind
     level_db: float  # RMS, in dBFS
     peak_db: float  # half of peak to peak, in dBFS
@@ -41,6 +43,8 @@ class Slot(TypedDict):
 
 
 class Measures(TypedDict):
+    """What every slot carried in one stretch of sound."""
+
     seconds: float
     slots: list[Slot]
     nearness_db: float  # how differently loud and soft bass falls on the air microphones: a near mouth raises it

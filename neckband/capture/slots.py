@@ -59,6 +59,11 @@ class SlotAligner:
         return np.roll(samples, -self.rotation, axis=1) if self.rotation else samples
 
 
+def is_constant(slot: Floats) -> bool:
+    """A few samples settle it for any live microphone, so the rest are seldom read."""
+    return not len(slot) or all((part == slot[0]).all() for part in (slot[::97], slot))
+
+
 def spread(slots: Floats) -> Floats:
     """Peak to peak, for each row."""
     return np.asarray(np.ptp(slots, axis=1))

@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import shlex
 import sys
 from collections.abc import Callable
@@ -8,11 +9,11 @@ from typing import Literal, TypeVar
 import click
 import numpy as np
 
-from neckband.capture import alsa
+from neckband.capture import cards
 from neckband.capture.measures import Measures, measure, plain_body
 from neckband.cli import channels
 from neckband.cli.doctor import row
-from neckband.config import MOST_SLOTS, Config, config_path, load, save
+from neckband.config import HIGHEST_RATE, LOWEST_RATE, MOST_SLOTS, Config, config_path, load, save
 from neckband.diagnostics import microphones, setup, unit
 from neckband.errors import NeckbandError
 
@@ -27,6 +28,9 @@ Answer = TypeVar("Answer")
 @click.option(
     "--channels", "count", type=click.IntRange(1, MOST_SLOTS), metavar="N", help="Slots to open. [default: all]"
 )
+@click.option(
+    "--rate", type=click.IntRange(LOWEST_RATE, HIGHEST_RATE), metavar="HZ", help="The tracks' rate, such as 16000."
+)
 @click.option("--file", metavar="RECORDING", help="Listen to this recording of all the card's slots, not to the card.")
 @click.option("--air", type=channels.air, metavar="0,1,2,3,4", help="The air slots, if you know them.")
 @click.option("--body", type=channels.body, metavar="5|none", help="The body slot, if you know it.")
@@ -36,6 +40,7 @@ def command(
     config_file: Path | None,
     device: str | None,
     count: int | None,
+    rate: int | None,
     file: str | None,
     air: tuple[int, ...] | None,
     body: int | Literal["none"] | None,
@@ -50,18 +55,20 @@ def command(
     setup.check_writable(path)
     config = load(path) if path.exists() else Config()
     config = setup.for_device(config, device or choose_card(config, yes, needed=file is None))
+    config = dataclasses.replace(config, rate=rate or config.rate)
     manages = not no_service and path.absolute() == unit.CONFIG and unit.is_installed()
     if file:
-        heard = setup.hear_file(file)
+        survey = setup.hear_file(file)
     else:
         with unit.stopped() if manages else contextlib.nullcontext():
-            heard = hear_card(config, count, yes)
-    found = plain_body(heard.measures)
-    show_slots(heard.measures, found)
+            survey = hear_card(config, count, yes)
+    found = plain_body(survey.measures)
+    show_slots(survey.measures, found)
     if body is None:
-        body = ask_for_body(heard.measures, yes) if found is None else found
-    config = setup.mapped(config, heard, air, body)
-    for finding in microphones.judge(heard.measures, config):
+        body = ask_for_body(survey.measures, yes) if found is None else found
+    config = setup.mapped(config, survey, air, body)
+    config = dataclasses.replace(config, rate=config.rate or choose_rate(setup.own_rate(config, survey), yes))
+    for finding in microphones.judge(survey.measures, config):
         click.echo(row(finding))
     save(config, path)
     click.echo(f"\nWrote {path}.")
@@ -75,16 +82,16 @@ def command(
 
 
 def choose_card(config: Config, yes: bool, needed: bool) -> str:
-    cards = alsa.cards()
-    devices = [card.device for card in cards]
-    for number, card in enumerate(cards, 1):
+    present = cards.cards()
+    devices = [card.device for card in present]
+    for number, card in enumerate(present, 1):
         click.echo(f"{number}. {card.name} ({card.device})")
     is_set = config.device != Config.device
-    if is_set and (yes or not needed or not cards):
+    if is_set and (yes or not needed or not devices):
         return config.device
-    if len(cards) == 1:
+    if len(devices) == 1:
         return devices[0]
-    if not cards:
+    if not devices:
         if needed:
             raise NeckbandError(
                 "no sound card can record.\nPlug it in and look in `dmesg`, or name a PCM with --device."
@@ -92,21 +99,33 @@ def choose_card(config: Config, yes: bool, needed: bool) -> str:
         click.echo("No sound card is here: set `device` in the config before you record.")
         return config.device
     usual = str(devices.index(config.device) + 1) if config.device in devices else None
-    choice = click.Choice([str(number) for number in range(1, len(cards) + 1)])
+    choice = click.Choice([str(number) for number in range(1, len(devices) + 1)])
     problem = "there are several sound cards. Name the band's with --device."
     return devices[int(ask(lambda: click.prompt("Which card is the band", usual, type=choice), yes, problem)) - 1]
 
 
-def hear_card(config: Config, count: int | None, yes: bool) -> setup.Heard:
+def choose_rate(own: int | None, yes: bool) -> int | None:
+    """With nobody to ask it keeps the higher rate, since what is not recorded cannot be had later."""
+    if own in (None, LOWEST_RATE):
+        return own
+    offer = f"Tracks at {LOWEST_RATE} Hz hold speech well, in {LOWEST_RATE / own:.0%} of the space of {own} Hz."
+    try:
+        return LOWEST_RATE if ask(lambda: click.confirm(f"{offer} Use them", True), yes, offer) else own
+    except NeckbandError:
+        click.echo(f"{offer} For those, add --rate {LOWEST_RATE}.")
+        return own
+
+
+def hear_card(config: Config, count: int | None, yes: bool) -> setup.Survey:
     if not yes:  # before the card opens, or its buffer would hold the wait
         click.pause("Put the band on, with the body sensor on the skin, then press any key.")
     parts = []
     with setup.open_all_slots(config, count) as source:
-        click.echo(f"Using {config.device}: {source.channels} slots, {source.rate} Hz, {source.sample_format}.")
+        click.echo(f"Using {config.device}: {source.channels} slots, {source.card_rate} Hz, {source.sample_format}.")
         for request, seconds in ("Please be quiet", QUIET_SECONDS), ("Now talk as you usually do", SPEECH_SECONDS):
             click.echo(f"{request}, for {seconds} seconds...")
             parts.append(source.record(seconds))
-    return setup.Heard(measure(np.concatenate(parts), source.rate), source.rate)
+    return setup.Survey(measure(np.concatenate(parts), source.rate), source.rate)
 
 
 def show_slots(measures: Measures, body: int | None) -> None:

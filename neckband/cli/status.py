@@ -46,7 +46,8 @@ def sound_rows(status: dict[str, Any]) -> Iterator[str]:
     card, method = status["card"], status["method"]
     form = f"{card['channels']} slots, {card['rate']} Hz, {card['sample_format']}" if card["rate"] else "not open"
     rotation = f", rotated by {card['rotation']} and realigned" if card["rotation"] else ""
-    yield row("Card", f"{card['device']}, {form}{rotation}")
+    resampled = f", resampled to {card['track_rate']} Hz" if card["track_rate"] != card["rate"] else ""
+    yield row("Card", f"{card['device']}, {form}{resampled}{rotation}")
     used = method["used"] or method["wanted"]
     yield row("Method", f"{used}, as configured" if used == method["wanted"] else f"{used}, not {method['wanted']}")
     for index, channel in enumerate(status["channels"]):

@@ -7,7 +7,7 @@ import platform
 import re
 from pathlib import Path
 
-from neckband.capture import alsa
+from neckband.capture import cards
 from neckband.diagnostics.doctor import Doctor
 from neckband.service import board
 from neckband.service.runtime import note
@@ -25,7 +25,7 @@ def text(doctor: Doctor) -> str:
         "system": platform.platform(),
         "model": note(Path("/proc/device-tree/model")).rstrip("\0"),
         "board": board.readings(),
-        "cards": [card._asdict() for card in alsa.cards()],
+        "cards": [card._asdict() for card in cards.cards()],
         "config": doctor.config and dataclasses.asdict(doctor.config),
         "encrypted": doctor.config and bool(doctor.config.age_recipients),
         "status": doctor.status,

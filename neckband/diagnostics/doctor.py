@@ -1,26 +1,28 @@
 """Runs every check. While the service holds the card, it asks the service to listen."""
 
 import dataclasses
-import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from neckband.capture.alsa import AlsaSource, CardError
+from neckband.capture.alsa import AlsaSource
+from neckband.capture.cards import CardError
 from neckband.capture.measures import Measures, measure
-from neckband.capture.slots import SlotAligner
 from neckband.config import LOWEST_RATE, Config, ConfigError, config_path, load
 from neckband.diagnostics import machine, microphones
 from neckband.diagnostics.findings import Finding, fault, from_message, note, ok
 from neckband.errors import NeckbandError
 from neckband.service import board, client
+from neckband.storage.write import libopus
 
 LISTEN_SECONDS, LISTENS = 4, 3  # it listens again only while it has not heard the wearer
 RESTART = "Run `sudo systemctl restart neckband`."
 
 
 class Doctor:
+    """One examination of a device. It keeps what it learned, for a bug report."""
+
     def __init__(self, config_file: Path | None, overrides: dict[str, Any], ask_to_speak: Callable[[], None]) -> None:
         self._config_file, self._overrides, self._ask_to_speak = config_file, overrides, ask_to_speak
         self.config: Config | None = None
@@ -64,6 +66,8 @@ class Doctor:
         path = self._config_file or config_path()
         try:
             self.config = dataclasses.replace(load(self._config_file), **self._overrides)
+            if self.config.format == "opus":
+                libopus.library()
         except ConfigError as error:
             return from_message("config", "broken config", error, "Mend that, or move the file away and run setup.")
         if os.path.exists(path):  # noqa: PTH110
@@ -101,7 +105,7 @@ class Doctor:
         if card["error"]:
             yield from_message("card", card["error"]["kind"], card["error"]["message"])
             return
-        yield self._card(config, card["channels"], card["rate"], card["sample_format"])
+        yield self._card(config, card["channels"], card["rate"], card["track_rate"], card["sample_format"])
         if [channel["slot"] for channel in (self.status or {})["channels"]] != list(config.microphones):
             yield note("service", "it runs with another channel map than the config's.", RESTART)
         try:
@@ -110,20 +114,18 @@ class Doctor:
             yield note("map", f"the microphones were not checked: {' '.join(str(error).split())}")
 
     def _through_card(self, config: Config) -> Iterator[Finding]:
-        def listen(source: AlsaSource) -> Measures:
-            return measure(SlotAligner(config.idle).align(source.record(LISTEN_SECONDS)), source.rate)
-
         try:
-            with AlsaSource.configured(config) as source:
-                yield self._card(config, source.channels, source.rate, source.sample_format)
-                yield from self._listen(config, functools.partial(listen, source))
+            with AlsaSource(config) as source:
+                yield self._card(config, source.channels, source.card_rate, source.rate, source.sample_format)
+                yield from self._listen(config, lambda: measure(source.record(LISTEN_SECONDS), source.rate))
         except NeckbandError as error:
             kind = error.kind if isinstance(error, CardError) else "no ALSA"
             yield from_message("card", kind, error, "Install libasound2-dev, then install neckband again.")
 
-    def _card(self, config: Config, channels: int, rate: int, sample_format: str) -> Finding:
+    def _card(self, config: Config, channels: int, card_rate: int, rate: int, sample_format: str) -> Finding:
         self._rate = rate
-        return ok("card", f"{config.device}, {channels} slots, {rate} Hz, {sample_format}")
+        resampled = f", resampled to {rate} Hz" * (rate != card_rate)
+        return ok("card", f"{config.device}, {channels} slots, {card_rate} Hz, {sample_format}{resampled}")
 
     def _listen(self, config: Config, listen: Callable[[], Measures]) -> Iterator[Finding]:
         self._ask_to_speak()

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 
 class Finding(NamedTuple):
+    """One line of `doctor`'s report."""
+
     check: str
     level: Literal["ok", "note", "fault"]  # a note is something that could not be checked, or that deserves a look
     detail: str

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from neckband import demo
-from neckband.capture import alsa
+from neckband.capture import cards
 from neckband.config import Config
 from neckband.diagnostics.findings import Finding, fault, note, ok
 from neckband.options import Layout
 from neckband.separation.separator import Separator
 from neckband.service.clock_memory import ClockMemory
 from neckband.service.pace import TOO_SLOW
-from neckband.storage.format.clock import EARLIEST_UTC
+from neckband.storage.format.clock import EARLIEST_UTC, hardware_clocks
 
 DAY_SECONDS = 86400
 TRIAL_SECONDS = 3  # of audio; also the most wall time that the trial takes
@@ -28,7 +28,7 @@ TRIAL_SECONDS = 3  # of audio; also the most wall time that the trial takes
 def mixer(device: str, something_is_dead: bool) -> Finding:
     """Cards often have unused inputs switched off, so that is a fault only when a microphone is silent."""
     card = re.match(r"\w+:(?:CARD=)?(\w+)", device)
-    control, library = f"hw:{card[1]}" if card else device, alsa.library()
+    control, library = f"hw:{card[1]}" if card else device, cards.library()
     try:
         names = Counter(library.mixers(device=control))
     except library.ALSAAudioError:
@@ -72,6 +72,8 @@ def clock(has_quiet_hours: bool) -> Finding:
     cure = "Join a network and run `sudo timedatectl set-ntp true`, or fit a real-time clock."
     if ClockMemory().read().sure:
         return ok("clock", now)
+    if unused := [name for name, utc in hardware_clocks().items() if name != "rtc0" and utc > EARLIEST_UTC]:
+        cure = f"Linux sets its time from rtc0, not {unused[0]}. On a Pi 5, add `dtparam=rtc=off` to config.txt."
     if time.time() < max(EARLIEST_UTC, Path(__file__).stat().st_mtime - DAY_SECONDS):
         return fault("clock", "unset clock", f"it says {now}, before this program was installed.", cure)
     if has_quiet_hours:
@@ -91,7 +93,7 @@ def board(readings: dict[str, Any]) -> Finding | None:
     if not readings["throttled"]:
         return None
     cure = "Use a stronger power supply or a shorter cable, and let the board cool."
-    return fault("board", "throttled board", "the firmware is slowing the CPU.", cure)
+    return fault("board", "throttled board", "the supply's voltage is low, or the firmware is slowing the CPU.", cure)
 
 
 def cpu(config: Config, load: float, stepped_down: bool = False) -> Finding:

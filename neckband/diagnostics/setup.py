@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from neckband.capture import alsa, layouts
+from neckband.capture import alsa, cards, layouts
 from neckband.capture.files import Name, Recording
 from neckband.capture.measures import Measures, plain_body, slots_of
 from neckband.capture.slots import IDLE_SPREAD
-from neckband.config import HIGHEST_RATE, LOWEST_RATE, MOST_SLOTS, PRESETS, Config
+from neckband.config import LOWEST_RATE, MOST_SLOTS, PRESETS, Config
 from neckband.diagnostics.microphones import hears_voice
 from neckband.errors import NeckbandError
 from neckband.options import MAX_AIR, Layout
@@ -20,7 +20,9 @@ LOOK_SECONDS, LOOKS = 15, 8  # a recording is searched for the wearer a stretch 
 IDLE_PEAK_DB = 20 * math.log10(IDLE_SPREAD / 2)
 
 
-class Heard(NamedTuple):
+class Survey(NamedTuple):
+    """What the slots carried, and the card's rate."""
+
     measures: Measures
     rate: int
 
@@ -38,19 +40,22 @@ def for_device(config: Config, device: str) -> Config:
         return config
     preset = next((preset for preset in PRESETS.values() if preset["device"] == device), {})
     return dataclasses.replace(
-        config, device=device, rate=None, channels=None, sample_format=preset.get("sample_format")
+        config, device=device, rate=preset.get("rate"), channels=None, sample_format=preset.get("sample_format")
     )
 
 
 def open_all_slots(config: Config, channels: int | None) -> alsa.AlsaSource:
+    """With no channel map yet, and at the card's own rate, so that every slot is treated alike."""
+    offered = cards.offer(config.device)
     if channels is None:
-        offered = [count for count in alsa.offer(config.device).channels if count <= MOST_SLOTS]
-        takes_any = len(offered) in (0, MOST_SLOTS)  # a plug-in or a loopback, which would make up the rest
-        channels = (config.channels or config.least_channels) if takes_any else offered[-1]
-    return alsa.AlsaSource(config.device, channels, channels, config.rate, config.sample_format)
+        counts = [count for count in offered.channels if count <= MOST_SLOTS]
+        takes_any = len(counts) in (0, MOST_SLOTS)  # a plug-in or a loopback, which would make up the rest
+        channels = (config.channels or config.least_channels) if takes_any else counts[-1]
+    rate = next((alsa.track_rate(own, Config()) for own, _ in alsa.rate_choices(offered, config)), None)
+    return alsa.AlsaSource(Config(config.device, rate, channels, config.sample_format, air=(0,), body=None))
 
 
-def hear_file(name: Name) -> Heard:
+def hear_file(name: Name) -> Survey:
     """The first stretch in which the wearer speaks; failing that, the one that says the most."""
     try:
         with Recording([name]) as recording:
@@ -59,14 +64,14 @@ def hear_file(name: Name) -> Heard:
             blocks, stretches = recording.blocks(), list[Measures]()
             while len(stretches) < LOOKS and (measures := layouts.look(blocks, recording.rate, LOOK_SECONDS)):
                 if hears_voice(measures, plain_body(measures)):
-                    return Heard(measures, recording.rate)
+                    return Survey(measures, recording.rate)
                 stretches.append(measures)
         if not stretches:
             raise NeckbandError("it holds no samples. Record ten seconds in which the wearer speaks.")
     except NeckbandError as error:
         raise NeckbandError(f"{os.fspath(name)}: {error}") from None
     best = max(stretches, key=lambda each: (plain_body(each) is not None, len(slots_of(each, "air", "odd"))))
-    return Heard(best, recording.rate)
+    return Survey(best, recording.rate)
 
 
 def likeliest_body(measures: Measures) -> int | None:
@@ -75,9 +80,14 @@ def likeliest_body(measures: Measures) -> int | None:
     return min(odd, key=lambda slot: measures["slots"][slot]["brightness_db"]) if odd else None
 
 
-def mapped(config: Config, heard: Heard, air: Sequence[int] | None, body: int | Literal["none"]) -> Config:
+def own_rate(config: Config, survey: Survey) -> int | None:
+    """The tracks' rate that keeps most of what the card gives. None after a recording at too low a rate."""
+    return alsa.track_rate(survey.rate, config) if survey.rate >= LOWEST_RATE else None
+
+
+def mapped(config: Config, survey: Survey, air: Sequence[int] | None, body: int | Literal["none"]) -> Config:
     """The config with its channel map filled in. All its other settings stay."""
-    measures, count = heard.measures, len(heard.measures["slots"])
+    measures, count = survey.measures, len(survey.measures["slots"])
     air = air or [slot for slot in slots_of(measures, "air", "odd") if slot != body][:MAX_AIR]
     if not air:
         raise NeckbandError("no air microphone heard anything.\nCheck the cables, and the mutes in `alsamixer`.")
@@ -85,7 +95,6 @@ def mapped(config: Config, heard: Heard, air: Sequence[int] | None, body: int | 
     still = (slot for slot, found in enumerate(measures["slots"]) if found["peak_db"] <= IDLE_PEAK_DB)
     return dataclasses.replace(
         config,
-        rate=heard.rate if LOWEST_RATE <= heard.rate <= HIGHEST_RATE else None,
         channels=count,
         air=layout.air,
         body=layout.body,

@@ -18,12 +18,19 @@ def first_number(files: Iterable[Path], base: int = 10) -> int | None:
     return None
 
 
+def is_throttled() -> bool | None:
+    """Current Raspberry Pi kernels tell only of low voltage, through hwmon. Older ones give the firmware's bits."""
+    sensors = (sensor for sensor in SYS.glob("class/hwmon/*") if note(sensor / "name") == "rpi_volt")
+    low_voltage = first_number(sensor / "in0_lcrit_alarm" for sensor in sensors)
+    flags = first_number(SYS.glob("devices/platform/soc*/*firmware/get_throttled"), 16)
+    return None if low_voltage is flags is None else bool(low_voltage or (flags or 0) & THROTTLED_NOW)
+
+
 def readings() -> dict[str, float | bool | None]:
     millidegrees = first_number(SYS.glob("class/thermal/thermal_zone*/temp"))
-    flags = first_number(SYS.glob("devices/platform/soc*/*firmware/get_throttled"), 16)
     batteries = (supply for supply in SYS.glob("class/power_supply/*") if note(supply / "type") == "Battery")
     return {
         "temperature_c": None if millidegrees is None else round(millidegrees / 1000, 1),
-        "throttled": None if flags is None else bool(flags & THROTTLED_NOW),
+        "throttled": is_throttled(),
         "battery_percent": first_number(battery / "capacity" for battery in batteries),
     }

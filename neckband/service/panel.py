@@ -21,6 +21,8 @@ REOPEN_SECONDS = 2
 
 
 class Led:
+    """An LED in /sys/class/leds. `problem` says why it cannot be set."""
+
     def __init__(self, name: str) -> None:
         self.problem: str | None = None
         self._folder = board.SYS / "class/leds" / name
@@ -45,6 +47,8 @@ class Led:
 
 
 class Key:
+    """A key of an input device. `problem` says why it cannot be read."""
+
     def __init__(self, device: Path, code: int | None, pressed: Callable[[], None]) -> None:
         self.problem: str | None = None
         self._device, self._code, self._pressed = device, code, pressed

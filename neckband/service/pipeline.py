@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from neckband.arrays import Floats
-from neckband.capture.slots import SlotAligner
 from neckband.config import Config
 from neckband.options import Layout
 from neckband.separation.separator import Separator
@@ -38,7 +37,6 @@ class Tap:
 
 class Pipeline:
     def __init__(self, config: Config, form: Form, state: bytes, outbox: Queue[Storable]) -> None:
-        self.aligner = SlotAligner(config.idle)
         self.latest: Heard | None = None  # None during a gap
         self._progressed_at = time.monotonic()
         self._config, self._outbox = config, outbox
@@ -90,7 +88,7 @@ class Pipeline:
 
     def _separate(self, block: Block) -> None:
         started = time.perf_counter()
-        samples = self.aligner.align(block.samples)
+        samples = block.samples
         tracks = self.separator.process(samples)
         duration = len(samples) / self.form.rate
         step = self.pace.judge(time.perf_counter() - started, duration)

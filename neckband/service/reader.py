@@ -7,7 +7,8 @@ from queue import Queue
 from typing import NamedTuple
 
 from neckband.arrays import Floats
-from neckband.capture.alsa import AlsaSource, CardError, Overrun
+from neckband.capture.alsa import AlsaSource, Overrun
+from neckband.capture.cards import CardError
 from neckband.config import LOWEST_RATE, Config
 from neckband.service.pause import Pause
 from neckband.service.system import hurry_this_thread
@@ -21,16 +22,22 @@ SLOWEST_CRYSTAL = 1.0005  # a card's second, in ours
 
 
 class Form(NamedTuple):
+    """The rate and depth of the blocks that follow."""
+
     rate: int
     bits: int
 
 
 class Block(NamedTuple):
+    """One read from the card."""
+
     samples: Floats  # (sample, slot)
     captured_at: float  # the first sample, in seconds since boot
 
 
 class Gap(NamedTuple):
+    """Time for which there is no sound to store."""
+
     samples: int
     cause: str
     captured_at: float
@@ -40,6 +47,8 @@ Captured = Form | Block | Gap | None  # None ends the stream
 
 
 class Reader:
+    """Keeps the card open, and fills `queue` from it."""
+
     def __init__(self, config: Config, pause: Pause, seconds: float | None) -> None:
         """A run of fixed length fails at once without its card. The service waits for it."""
         self.queue: Queue[Captured] = Queue(QUEUE_BLOCKS)
@@ -54,12 +63,17 @@ class Reader:
         self._next_at = 0.0  # when the next sample is captured
         self._retry = FIRST_RETRY_SECONDS
         try:
-            self.source = AlsaSource.configured(config)
+            self.source = AlsaSource(config)
             self.form = Form(self.source.rate, self.source.bits)
         except CardError as error:
             if seconds:
                 raise
             self._report(error)
+
+    @property
+    def is_mute(self) -> bool:
+        source = self.source
+        return bool(source and source.is_mute)
 
     def run(self) -> None:
         hurry_this_thread()
@@ -78,7 +92,7 @@ class Reader:
             self._close()
 
     def _read(self, source: AlsaSource) -> None:
-        oldest = boot_seconds() - source.buffer_seconds  # the card holds nothing older
+        oldest = boot_seconds() - source.buffer_seconds - source.held_seconds  # nothing older can still be read
         try:
             samples = source.read()
         except Overrun:
@@ -92,7 +106,8 @@ class Reader:
             self.error, self._retry = None, FIRST_RETRY_SECONDS
         # A block may have waited in the card's buffer, so counting samples dates it better than the time of reading.
         duration = len(samples) / source.rate
-        self._next_at = min(boot_seconds(), max(self._next_at, oldest) + duration * SLOWEST_CRYSTAL)
+        latest = boot_seconds() - source.held_seconds
+        self._next_at = min(latest, max(self._next_at, oldest) + duration * SLOWEST_CRYSTAL)
         captured_at = self._next_at - duration
         count = self._take(len(samples))
         cause = self._pause.cause(captured_at)
@@ -102,7 +117,7 @@ class Reader:
         self.stop.wait(self._retry)
         self._retry = min(2 * self._retry, LONGEST_RETRY_SECONDS)
         try:
-            self.source = AlsaSource.configured(self._config)
+            self.source = AlsaSource(self._config)
         finally:
             self._skip_to_present("no-card")
         if self.form != (form := Form(self.source.rate, self.source.bits)):

@@ -20,6 +20,7 @@ from neckband.service.reader import Reader
 from neckband.service.status import Monitor
 from neckband.service.storing import Storing
 from neckband.service.wording import spoken
+from neckband.storage.write import libopus
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,11 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 class Recorder:
     def __init__(self, config: Config, seconds: float | None = None) -> None:
         system.forbid_core_dumps()
-        may_swap = bool(config.age_recipients or config.one_sided) and not system.keep_memory_private()
+        # Swap holds nothing that a plain store with both tracks does not, so only the others are warned.
+        may_swap = not system.keep_memory_private() and bool(config.age_recipients or config.one_sided)
         self._config, self._seconds = config, seconds
+        if config.format == "opus":
+            libopus.library()  # so that its absence stops the start, and not the first segment
         self._pause = Pause(config)
         self._reader = Reader(config, self._pause, seconds)
         self._storing = Storing(config, self._reader.form)
@@ -94,7 +98,8 @@ class Recorder:
                 log.info("%s%s", state, f" ({reason})" if (reason := self._pause.reason()) else "")
                 told = state
             if self._led:
-                self._led.show(LIGHTS.get(state, "blinking"))
+                mute = state == "recording" and self._reader.is_mute
+                self._led.show("blinking" if mute else LIGHTS.get(state, "blinking"))
             if not self._pipeline.stuck:
                 system.notify("WATCHDOG=1")
             if self._stop_asked_at:

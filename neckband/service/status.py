@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from neckband.capture.slots import is_constant
 from neckband.config import Config
 from neckband.service import board
 from neckband.service.control import Message
@@ -20,6 +21,7 @@ from neckband.storage.format.clock import boot_seconds
 RECENT_SECONDS = 300  # for which an overrun counts against health
 STALL_SECONDS = 5
 FEW_HOURS = 1
+MUTE_CARD = "the sound card gives no sound. Check the microphones' power and cables, and run `neckband doctor`."
 MAY_SWAP = "memory cannot be locked, so sound may reach swap. Run it as the service, or `sudo swapoff -a`."
 
 
@@ -79,6 +81,7 @@ class Monitor:
     def _problems(self, throttled: bool) -> Iterator[str | None]:
         store, separation = self._storing.writer.status, self._pipeline.separator.status
         yield str(self._reader.error or "")
+        yield MUTE_CARD if self._reader.is_mute else None
         yield store.why
         if self._storing.stalled_seconds > STALL_SECONDS:
             yield f"the disk has not answered for {spoken(self._storing.stalled_seconds)}. Look in `dmesg`."
@@ -100,10 +103,11 @@ class Monitor:
         source, error = self._reader.source, self._reader.error
         return {
             "device": self._config.device,
-            "rate": source and source.rate,
+            "rate": source and source.card_rate,
+            "track_rate": source and source.rate,
             "channels": source and source.channels,
             "sample_format": source and source.sample_format,
-            "rotation": self._pipeline.aligner.rotation,
+            "rotation": source.aligner.rotation if source else 0,
             "error": error and {"kind": error.kind, "message": str(error)},
         }
 
@@ -112,7 +116,10 @@ class Monitor:
         for slot in self._config.microphones:
             role = "body" if slot == self._config.body else "reference" if slot == separation.reference else "air"
             reading = level(heard.samples[:, slot]) if heard else {"level_db": None, "peak_db": None, "clipping": False}
-            yield {"slot": slot, "role": role, "health": separation.health[slot] if heard else "unknown", **reading}
+            health = separation.health[slot] if heard else "unknown"
+            if heard and self._reader.is_mute and is_constant(heard.samples[:, slot]):
+                health = "dead"  # the separator finds a fault only where another channel carries signal
+            yield {"slot": slot, "role": role, "health": health, **reading}
 
     def _store(self) -> Message:
         config, store = self._config, self._storing.writer.status

@@ -93,7 +93,7 @@ def test_a_fault_in_the_sound_is_named_with_its_cure(plug_in, faults, samples, n
     ("config", "name", "words"),
     [
         ('device = "hw:CARD=absent"', "wrong card", "set `device`"),
-        ("rate = 48000", "unsupported format", "16000 Hz"),
+        ("channels = 8", "unsupported format", "only 6 channels"),
         ("reserve_mb = 1_000_000_000", "full disk", "neckband delete"),
         ('methd = "mono"', "broken config", 'Did you mean "method"'),
         ("air = [0, 1", "broken config", "key = value"),
@@ -144,6 +144,21 @@ def test_an_unconfirmed_clock_is_a_fault_only_when_quiet_hours_hang_on_it(plug_i
     assert faults() == {}
     plug_in(MIX, 'quiet_hours = ["22:00-07:00"]')
     assert_only(faults(), "unset clock", "keep it paused")
+
+
+def test_a_second_real_time_clock_counts_when_it_agrees_and_is_named_when_it_does_not(monkeypatch, tmp_path):
+    def set_clocks(*times):
+        for number, utc in enumerate(times):
+            (tmp_path / f"rtc{number}").mkdir(exist_ok=True)
+            (tmp_path / f"rtc{number}/since_epoch").write_text(f"{utc:.0f}\n")
+
+    monkeypatch.setattr(clock, "HARDWARE_CLOCKS", tmp_path)
+    monkeypatch.setattr(clock, "TIMESYNCD_FLAG", tmp_path / "absent")
+    monkeypatch.setattr(clock, "_kernel_is_synced", lambda: False)
+    set_clocks(30, time.time() + 7200)
+    assert "not rtc1" in machine.clock(has_quiet_hours=True).cure
+    set_clocks(30, time.time())
+    assert machine.clock(has_quiet_hours=True).level == "ok"
 
 
 def test_a_cpu_that_cannot_keep_up_is_named(plug_in, faults, monkeypatch):

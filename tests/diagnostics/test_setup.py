@@ -6,7 +6,7 @@ import pytest
 import soundfile
 
 from neckband import config
-from neckband.capture import alsa
+from neckband.capture import cards as sound_cards
 from neckband.diagnostics import unit
 from tests import planted
 from tests.planted import MIX
@@ -21,7 +21,7 @@ def channel_map():
 
 @pytest.fixture(autouse=True)
 def cards(monkeypatch):
-    monkeypatch.setattr(alsa, "cards", lambda: present)
+    monkeypatch.setattr(sound_cards, "cards", lambda: present)
     present = []
     return present
 
@@ -50,13 +50,32 @@ def system(tmp_path, monkeypatch):
 
 def test_it_maps_a_live_card_and_doctor_then_finds_nothing(plug_in, cli, cards):
     plug_in(SHUFFLED, 'device = "old"\ntracks = ["self"]', sample_format="S32_LE")
-    cards += [alsa.Card("a", "HDMI", "hw:CARD=a", 0), alsa.Card("b", "The band", "mic", 1)]
+    cards += [sound_cards.Card("a", "HDMI", "hw:CARD=a", 0), sound_cards.Card("b", "The band", "mic", 1)]
     code, out, _ = cli("setup", stdin="2\n")
     assert code == 0
     assert out.index("2. The band") < out.index("be quiet") < out.index("Now talk") < out.index("body microphone")
     assert channel_map() == FOUND
     assert (config.load().device, config.load().tracks) == ("mic", ("self",))
     assert cli("doctor").code == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "typed", "rate"),
+    [
+        ("", [], "\n", 16000),
+        ("", [], "n\n", 44100),
+        ("", ["--yes"], "", 44100),
+        ("", ["--yes", "--rate", 16000], "", 16000),
+        ("rate = 16000", ["--yes"], "", 16000),
+        ('format = "opus"', ["--yes"], "", 24000),
+    ],
+)
+def test_it_maps_a_studio_interface_and_offers_16_khz_tracks(plug_in, cli, settings, options, typed, rate):
+    fast = pytest.importorskip("soxr").resample(MIX[: 11 * 16000], 16000, 44100)
+    plug_in(np.pad(fast, ((0, 0), (12, 0))), settings, rate=44100)
+    assert cli("setup", *options, stdin=typed).code == 0
+    assert (config.load().channels, config.load().body, config.load().rate) == (18, 17, rate)
+    assert typed != "\n" or cli("doctor").code == 0
 
 
 def test_it_runs_unattended_on_a_file_in_which_the_wearer_starts_late(cli, recorded):

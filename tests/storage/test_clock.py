@@ -108,7 +108,8 @@ def test_the_clock_is_sure_only_when_something_vouches_for_it(tmp_path, monkeypa
     monkeypatch.setattr(clock.time, "time", lambda: now)
     monkeypatch.setattr(clock, "_kernel_is_synced", lambda: False)
     monkeypatch.setattr(clock, "TIMESYNCD_FLAG", tmp_path if flag else tmp_path / "absent")
-    monkeypatch.setattr(clock, "HARDWARE_CLOCK", tmp_path / "rtc")
+    monkeypatch.setattr(clock, "HARDWARE_CLOCKS", tmp_path)
     if hardware:
-        (tmp_path / "rtc").write_text(f"{hardware:.0f}\n")
+        (tmp_path / "rtc1").mkdir()
+        (tmp_path / "rtc1/since_epoch").write_text(f"{hardware:.0f}\n")
     assert clock.read_clock().sure == sure

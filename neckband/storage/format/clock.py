@@ -1,5 +1,6 @@
 """The wall clock, and whether it can be believed on a board that may have no real-time clock."""
 
+import contextlib
 import ctypes
 import logging
 import math
@@ -11,7 +12,7 @@ from typing import NamedTuple
 log = logging.getLogger(__name__)
 
 TIMESYNCD_FLAG = Path("/run/systemd/timesync/synchronized")
-HARDWARE_CLOCK = Path("/sys/class/rtc/rtc0/since_epoch")
+HARDWARE_CLOCKS = Path("/sys/class/rtc")
 EARLIEST_UTC = 1_735_689_600  # 2025: no recording is older
 STEP_SECONDS = 1.0  # a smaller change of the clock is not worth a record
 DRIFT_SECONDS = 0.5  # how far the count of samples may stray from the clock
@@ -45,6 +46,15 @@ def read_clock() -> Clock:
     return Clock(boot_utc, now > EARLIEST_UTC and (TIMESYNCD_FLAG.exists() or _kernel_is_synced() or _rtc_agrees(now)))
 
 
+def hardware_clocks() -> dict[str, int]:
+    """The UTC of each real-time clock that has one. A clock added to a Pi 5 is rtc1, after the board's own."""
+    found = {}
+    for file in HARDWARE_CLOCKS.glob("rtc*/since_epoch"):
+        with contextlib.suppress(OSError, ValueError):
+            found[file.parent.name] = int(file.read_bytes())
+    return found
+
+
 _libc = ctypes.CDLL(None)
 
 
@@ -55,10 +65,7 @@ def _kernel_is_synced() -> bool:
 
 def _rtc_agrees(now: float) -> bool:
     """One with no battery starts from 1970, and so disagrees with a time restored from the last shutdown."""
-    try:
-        return abs(int(HARDWARE_CLOCK.read_bytes()) - now) < HARDWARE_TOLERANCE_SECONDS
-    except (OSError, ValueError):
-        return False
+    return any(abs(utc - now) < HARDWARE_TOLERANCE_SECONDS for utc in hardware_clocks().values())
 
 
 class RunClock:

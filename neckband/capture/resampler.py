@@ -1,0 +1,58 @@
+"""From a card's own rate to the tracks' rate, by libsoxr. ALSA's own converter lets aliases through."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neckband.arrays import Floats
+from neckband.capture.cards import Unsupported
+from neckband.capture.slots import is_constant
+
+QUALITY = "MQ"  # about 100 dB against aliases
+
+
+class Resampler:
+    """Filters the slots that hold microphones. The others, which only the meters show, keep every nth sample.
+
+    So does a microphone that gives a constant: the filter's ripple would hide that it is stuck.
+    """
+
+    def __init__(self, card_rate: int, rate: int, slots: int, microphones: Sequence[int]) -> None:
+        try:
+            import soxr
+        except ImportError:  # it has no wheel for 32-bit ARM
+            raise Unsupported(
+                f"the sound card gives {card_rate} Hz, and {rate} Hz tracks need the soxr package.\n"
+                "Run `sudo apt install python3-soxr` or `pip install soxr`, or set `rate` to the card's."
+            ) from None
+        self._card_rate, self._rate = card_rate, rate
+        # A stream for each: libsoxr takes a third longer over interleaved channels.
+        self._streams = {slot: soxr.ResampleStream(card_rate, rate, 1, quality=QUALITY) for slot in microphones}
+        self._held: Floats = np.empty((0, slots), np.float32)  # the input whose output is still to come
+        self._phase = 0  # of the next output after the first held sample, in 1 / (card_rate × rate) s
+
+    @property
+    def held_seconds(self) -> float:
+        return len(self._held) / self._card_rate
+
+    def process(self, samples: Floats, last: bool = False) -> Floats:
+        """Both are (sample, slot). With `last` it gives all that it holds, and the next call begins afresh."""
+        held = np.concatenate([self._held, samples])
+        if not len(held):
+            return held
+        filtered = {
+            slot: stream.resample_chunk(samples[:, slot].copy(), last) for slot, stream in self._streams.items()
+        }
+        count = len(next(iter(filtered.values())))
+        nearest = (self._phase + self._card_rate * np.arange(count)) // self._rate
+        result = held.take(nearest, axis=0, mode="clip")
+        for slot, column in filtered.items():
+            if not is_constant(held[:, slot]):
+                result[:, slot] = column.clip(-1, 1, out=column)
+        used, self._phase = divmod(self._phase + self._card_rate * count, self._rate)
+        self._held = held[used:]
+        if last:
+            self._held, self._phase = held[:0], 0
+            for stream in self._streams.values():
+                stream.clear()
+        return result

@@ -42,7 +42,8 @@ def main(objdump: str, wheel: str) -> None:
             for name in code:
                 if name.endswith("_base") and "pyx" not in name.lower():  # see cext/dispatch.h
                     text = with_callees(name, code)
-                    counts[f"{module.name.partition('.')[0]}.{name}"] = len(VECTOR.findall(text)), len(SCALAR.findall(text))
+                    kernel = f"{module.name.partition('.')[0]}.{name}"
+                    counts[kernel] = len(VECTOR.findall(text)), len(SCALAR.findall(text))
     scalar = [
         f"{name} ({vectors} vector and {scalars} scalar operations)"
         for name, (vectors, scalars) in counts.items()

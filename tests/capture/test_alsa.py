@@ -93,7 +93,7 @@ def test_a_card_with_too_many_channels_gets_a_cure_that_works(plug, tmp_path, mo
     with (folder / "asound.conf").open("a") as config:
         config.write("\npcm.plugmic { type plug slave { pcm mic channels 40 } }")
     with opened("plugmic") as source:
-        assert np.array_equal(source.record(0.5), samples[:, :6])
+        assert np.array_equal(source.record(0.5), samples[:8000, :6])
 
 
 @needs_soxr

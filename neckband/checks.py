@@ -1,6 +1,5 @@
 """Checks of TOML values. Each returns the value as it is to be used, or raises a ValueError that names the cure."""
 
-import difflib
 import json
 import re
 from collections.abc import Callable, Collection
@@ -19,9 +18,14 @@ def shown(value: object, spell: Callable[[object], str] = literal) -> str:
 
 
 def suggestion(word: object, valid: Collection[str]) -> str:
+    import difflib  # only a mistake needs it
+
     lowered = {name.lower(): name for name in valid}
-    nearest = difflib.get_close_matches(str(word).lower(), lowered, n=1, cutoff=0.5)
-    return f"Did you mean {literal(lowered[nearest[0]])}?" if nearest else f"Use one of: {', '.join(valid)}."
+    typed = str(word).lower()
+    nearest = [name for name in lowered if typed and typed in name] or difflib.get_close_matches(typed, lowered, 1, 0.7)
+    if len(nearest) == 1:
+        return f"Did you mean {literal(lowered[nearest[0]])}?"
+    return f"Use one of: {', '.join(valid)}."
 
 
 def one_of(*valid: str) -> Callable[[object], str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from neckband.checks import absolute_path, list_of, literal, matching, one_of, shown, suggestion, whole
+from neckband.checks import absolute_path, list_of, literal, matching, one_of, shown, whole
 from neckband.core.times.lengths import parse_length
 from neckband.disk import replace_file
 from neckband.errors import NeckbandError
@@ -75,7 +75,7 @@ class Config:
             try:
                 object.__setattr__(self, field.name, CHECKS[field.name](value))
             except ValueError as error:
-                raise ConfigError(f"{field.name}: {error}") from None
+                raise ConfigError(f"{field.name}: {_other_cure(field.name, value) or error}") from None
         if conflict := self._conflict():
             raise ConfigError(conflict)
         if self.rate:
@@ -130,9 +130,18 @@ class Config:
 slot = whole(0, MOST_SLOTS - 1)
 
 
+def body_slot(value: object) -> object:
+    if str(value).lower() == "none":
+        return None
+    if type(value) is not int or value < 0:
+        raise ValueError(f'{shown(value)} is not a slot. Give one number without quotes, or "none" for no microphone.')
+    return slot(value)
+
+
 def positive(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 36500:
-        raise ValueError(f"{shown(value)} is not a number above 0, up to 36500. To keep everything, omit the key.")
+        cure = "Write it without quotes or a unit." if isinstance(value, str) else "To keep everything, omit the key."
+        raise ValueError(f"{shown(value)} is not a number above 0, up to 36500. {cure}")
     return value
 
 
@@ -195,7 +204,7 @@ CHECKS: dict[str, Callable[[object], object]] = {
     "channels": whole(1, MOST_SLOTS),
     "sample_format": one_of(*SAMPLE_FORMATS),
     "air": list_of(slot, "[0, 1, 2, 3, 4]", least=1),
-    "body": lambda value: None if str(value).lower() == "none" else slot(value),
+    "body": body_slot,
     "idle": list_of(slot, "[6, 7]"),
     "method": one_of(*METHODS),
     "arithmetic": one_of(*ARITHMETICS),
@@ -217,6 +226,19 @@ CHECKS: dict[str, Callable[[object], object]] = {
     "key_device": absolute_path,
     "key_code": whole(1, 767),
 }
+
+
+def _other_cure(key: str, value: object) -> str | None:
+    """For a refused value whose own check would point the wrong way."""
+    if value is False and getattr(Config, key) in (None, ()):
+        return "false is not valid. To do without it, remove the line."
+    if key == "format" and value in SAMPLE_FORMATS:
+        return f'{shown(value)} is how the card gives samples. Did you mean the key "sample_format"?'
+    if key == "opus_kbps" and type(value) is int and 6000 <= value <= 256_000:
+        return f"{value} looks like bits a second. Did you mean {value // 1000}?"
+    if key == "rate" and isinstance(value, int | float) and LOWEST_RATE <= value * 1000 <= HIGHEST_RATE:
+        return f"{value} looks like kHz. Did you mean {round(value * 1000)}?"
+    return None
 
 
 def config_path() -> Path:
@@ -248,7 +270,7 @@ def parse(text: str, source: str = "config") -> Config:
     except (ValueError, RecursionError) as error:
         place = re.search(r"at line (\d+)", str(error))
         line = shown(text.split("\n")[int(place[1]) - 1].strip(" \r"), str) if place else "the last value"
-        advice = 'Write one key = value a line, and text in straight "quotes".'
+        advice = 'Write one key = value a line, text in straight "quotes", and numbers without commas.'
         raise ConfigError(f"{source}: cannot read `{line}`: {str(error)[:120]}.\n{advice}") from None
     try:
         return from_table(table)
@@ -261,7 +283,11 @@ def from_table(table: dict[str, Any]) -> Config:
         if isinstance(value, dict):
             raise ConfigError(f"{shown(key)} is a [section], and this file has none. Put its keys at the top level.")
         if key not in CHECKS and key != "preset":
-            raise ConfigError(f"unknown key {shown(key)}. {suggestion(key, ['preset', *CHECKS])}")
+            from neckband.core.hints import meant_key
+
+            meant = meant_key(key, ["preset", *CHECKS])
+            cure = f'Did you mean "{meant}"?' if meant else "The keys are listed in config.example.toml."
+            raise ConfigError(f"unknown key {shown(key)}. {cure}")
     try:
         preset = PRESETS[one_of(*PRESETS)(table.pop("preset"))] if "preset" in table else {}
     except ValueError as error:

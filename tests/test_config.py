@@ -45,6 +45,14 @@ def test_a_bom_and_crlf_change_nothing(tmp_path):
         ('tracks = ["self", "ambiant"]', 'tracks: .* Did you mean "ambient"'),
         ("rate = 96000", "rate: .* The nearest is 48000"),
         ('device = ["hw:0", "hw:1"]', "is not one ALSA device"),
+        ("body = false", 'body: false is not a slot.* "none"'),
+        ("body = -1", 'body: -1 is not a slot.* "none"'),
+        ("led = false", "led: .* remove the line"),
+        ("rate = 44.1", "Did you mean 44100"),
+        ("opus_kbps = 24000", "Did you mean 24[?]"),
+        ('format = "S32_LE"', 'Did you mean the key "sample_format"'),
+        ('max_gb = "20GB"', "without quotes or a unit"),
+        ('method = "none"', "Use one of: guided"),
         ("rate = true", "rate: true is not a whole number"),
         ("body = 4", "body: slot 4 is also in air"),
         ("channels = 4", "channels: .* need 6 slots"),
@@ -65,6 +73,29 @@ def test_a_bom_and_crlf_change_nothing(tmp_path):
 def test_a_mistake_is_named_with_its_cure(text, message):
     with pytest.raises(ConfigError, match=message):
         parse(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("sample_rate sampleRate sampling_rate samplerate Rate rtae fs", "rate"),
+        ("sample-format bits bit_depth sampleformat", "sample_format"),
+        ("channel num_channels", "channels"),
+        ("air_channels mics", "air"),
+        ("body_channel nam body_mic", "body"),
+        ("path output_dir storage", "store"),
+        ("codec fromat", "format"),
+        ("bitrate bit_rate opus_bitrate", "opus_kbps"),
+        ("max_age retention_days", "max_days"),
+        ("max_size", "max_gb"),
+        ("encrypt public_key age_key recipient", "age_recipients"),
+        ("gain language color", None),
+    ],
+)
+def test_a_wrong_key_is_answered_with_the_one_that_was_meant_or_with_none(typed, meant):
+    for key in typed.split():
+        with pytest.raises(ConfigError, match=f'Did you mean "{meant}"' if meant else "The keys are listed"):
+            parse(f"{key} = 1")
 
 
 def test_a_secret_key_pasted_by_mistake_is_not_repeated():

@@ -12,9 +12,27 @@ if TYPE_CHECKING:
     from neckband.options import Layout
     from neckband.separation.ilrma.options import IlrmaOptions
     from neckband.separation.separator import Separator
+    from neckband.study.store import Store, open_store, open_study
+    from neckband.study.types import Conversation, Measures, Period, Speech, Turn
     from neckband.tracks import Tracks
 
-__all__ = ["IlrmaOptions", "Layout", "NeckbandError", "Separator", "Tracks", "separate", "separate_file"]
+__all__ = [
+    "Conversation",
+    "IlrmaOptions",
+    "Layout",
+    "Measures",
+    "NeckbandError",
+    "Period",
+    "Separator",
+    "Speech",
+    "Store",
+    "Tracks",
+    "Turn",
+    "open_store",
+    "open_study",
+    "separate",
+    "separate_file",
+]
 
 _MODULES = {
     "IlrmaOptions": "separation.ilrma.options",
@@ -23,6 +41,8 @@ _MODULES = {
     "Separator": "separation.separator",
     "Tracks": "tracks",
     "separate": "offline",
+    **dict.fromkeys(("Store", "open_store", "open_study"), "study.store"),
+    **dict.fromkeys(("Conversation", "Measures", "Period", "Speech", "Turn"), "study.types"),
     "separate_file": "offline",
 }
 

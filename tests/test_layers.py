@@ -7,7 +7,7 @@ PACKAGE = Path(neckband.__file__).parent
 LAYERS = [  # as in docs/architecture.md; any other module is shared by all
     {"cli", "__main__", "__init__"},
     {"demo", "diagnostics", "batch"},
-    {"service", "offline", "plot"},
+    {"service", "study", "files", "offline", "plot"},
     {"capture", "separation", "storage"},
     {"dsp"},
 ]

@@ -67,7 +67,9 @@ def device_rows(status: dict[str, Any]) -> Iterator[str]:
     room = "" if store["free_bytes"] is None else f", {store['free_bytes'] / 1e9:.1f} GB free"
     hours = "" if store["hours_left"] is None else f", about {store['hours_left']:,.0f} h left"
     yield row("Store", f"{store['path']}{room}{hours}")
-    yield row("Tracks", f"{', '.join(store['tracks'])}; {store['format']}{', encrypted' * store['encrypted']}")
+    audio = f"{', '.join(store['tracks'])}; {store['format']}" if store["tracks"] else "none: measures only"
+    snippets = f", {store['sampling']}" if store.get("sampling") else ""
+    yield row("Tracks", f"{audio}{snippets}{', encrypted' * store['encrypted']}")
     yield row("Clock", "sure" if status["clock_sure"] else "unsure: times are corrected once it is set")
     facts = [
         board["temperature_c"] is not None and f"{board['temperature_c']:.0f} °C",

@@ -23,6 +23,7 @@ TIME is local: 14:30, 'yesterday 9am', -10m, 2027-01-02T14:30, a day, or a
 segment such as seg1207. In --to, +10m and a bare time count from --from.
 --from alone may give both ends: 09:00-10:00."""
 UNSURE = "? The clock had not been set, so this time may be wrong. Segment numbers are always in order."
+KEY_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def store_options(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,19 +40,18 @@ def store_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def identity_option(function: Callable[..., Any]) -> Callable[..., Any]:
     """Gives the command `identities`: the secret keys in the files named."""
-    key_file = click.Path(exists=True, dir_okay=False, path_type=Path)
     return click.option(
         "-i",
         "--identity",
         "identities",
         help="The age secret key, for an encrypted store.",
         multiple=True,
-        type=key_file,
-        callback=_read_keys,
+        type=KEY_FILE,
+        callback=lambda _context, _option, paths: read_keys(paths),
     )(function)
 
 
-def _read_keys(_context: click.Context, _option: click.Parameter, paths: tuple[Path, ...]) -> list[Any]:
+def read_keys(paths: tuple[Path, ...]) -> list[Any]:
     if not paths:
         return []
     from neckband.storage.format.encryption import read_identities

@@ -82,6 +82,12 @@ class Listening:
     def capture(self, request: Message) -> Replies:
         config, (rate, bits) = self._config, self._pipeline.form
         left = max(round(number(request, LONGEST_CAPTURE_SECONDS) * rate), 1)
+        if config.sampling or not config.tracks:
+            setting = "`sampling`" if config.sampling else "`tracks = []`"
+            raise NeckbandError(
+                f"the config's {setting} keeps this audio from being stored, so it is not given out either.\n"
+                "`neckband meters` and `neckband doctor` check the microphones without it."
+            )
         track = request.get("track") or ("ambient" if "ambient" in config.tracks else config.tracks[0])
         if track not in config.tracks:
             raise NeckbandError(

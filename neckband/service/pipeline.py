@@ -127,9 +127,8 @@ class Pipeline:
             if self._keeps_microphones:
                 named["raw"], self._waiting = self._waiting[:count], self._waiting[count:]
                 named["body"] = named["raw"][:, -1]
-            wanted = {name: named[name] for name in self._config.tracks}
             captured_at = self._input_end - self._owed / self.form.rate
-            self._outbox.put(Separated(wanted, tracks.speaking[part], span.status, captured_at))
+            self._outbox.put(Separated(named, tracks.speaking[part], span.status, captured_at))
             self._owed -= count
 
     def _publish(self, item: Heard | Gap | Form) -> None:

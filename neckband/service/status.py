@@ -129,6 +129,7 @@ class Monitor:
             "hours_left": round(store.hours_left, 1) if math.isfinite(store.hours_left) else None,
             "error": store.why or None,
             "tracks": config.tracks,
+            "sampling": config.sampling,
             "format": config.format,
             "encrypted": bool(config.age_recipients),
         }

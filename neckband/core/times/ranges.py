@@ -1,6 +1,7 @@
 """--from and --to, as the two edges of a range."""
 
 import contextlib
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,9 +33,10 @@ class Ago:
 
 @dataclass(frozen=True)
 class Number:
-    """A whole segment."""
+    """A whole segment or, with `seconds`, a moment in it. No correction of the clock moves it."""
 
     sequence: int
+    seconds: float | None = None
 
 
 Edge = Wall | Ago | Number
@@ -105,6 +107,8 @@ def _edges(typed: str, now: float, origin: Edge | None, bare_numbers: bool) -> t
 
 
 def _number(text: str, bare_numbers: bool) -> Number | None:
+    if within := re.fullmatch(r"seg(\d{1,18}) ?\+ ?(\d{1,4}(?:\.\d+)?)s", text):
+        return Number(int(within[1]), float(within[2]))
     found = re.fullmatch(r"(#|seg(?:ment)?[ :]?)?(\d{1,18})", text)
     if not found or re.fullmatch(r"(19|20)\d{6}", text):  # that is a date
         return None
@@ -133,5 +137,10 @@ def _relative(typed: str, origin: Edge | None) -> Wall | Ago | None:
 
 def _is_backwards(start: Edge, stop: Edge, now: float) -> bool:
     if isinstance(start, Number) or isinstance(stop, Number):
-        return isinstance(start, Number) and isinstance(stop, Number) and start.sequence > stop.sequence
+        if not (isinstance(start, Number) and isinstance(stop, Number)):
+            return False
+        return (start.sequence, start.seconds or 0) >= (
+            stop.sequence,
+            math.inf if stop.seconds is None else stop.seconds,
+        )
     return wall_time(start, now) >= wall_time(stop, now)

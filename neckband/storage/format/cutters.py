@@ -2,8 +2,17 @@
 
 from collections.abc import Callable, Collection
 
+from neckband.storage.format.record import MEASURES_STREAM
+
 # Takes a file's plain bytes, the start and stop of the deleted samples, and their tracks (none named means all).
 # The stop may lie past the segment's end. What remains keeps its place.
 Cutter = Callable[[bytes, int, int, Collection[str]], bytes]
 
-CUTTERS: dict[str, Cutter] = {}
+
+def _cut_measures(data: bytes, start: int, stop: int, tracks: Collection[str]) -> bytes:
+    from neckband.storage.format.measures import without  # it loads NumPy, which most deletions do not need
+
+    return without(data, start, stop, tracks)
+
+
+CUTTERS: dict[str, Cutter] = {MEASURES_STREAM: _cut_measures}

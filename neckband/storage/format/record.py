@@ -13,6 +13,7 @@ from neckband.errors import NeckbandError
 VERSION = 2
 RECORD_FILE = "record.json"
 TURNS_STREAM = "turns.txt"  # only where encrypted: otherwise the record holds the turns
+MEASURES_STREAM = "measures.bin"
 PIECES_FILE = "pieces.tar"
 LONGEST_SECONDS = 3600  # no segment is longer, so a search by time knows how far back to look
 CHECKED_FROM = len('{"crc32":"01234567",')
@@ -94,6 +95,7 @@ class Record:
     software: str = ""
     utc_offset: int | None = None  # seconds by which the band's local time was ahead
     has_body: bool | None = None  # whether the last channel of `raw` is the body microphone
+    calibration_db: float | None = None  # the dB SPL of a sound at 0 dBFS
     clock_step: float = 0.0
     ended: str = "open"
     removed_through: int = 0

@@ -94,18 +94,21 @@ def _parts(segment: Segment, start: int, stop: int) -> Iterator[Audio | Gap]:
             yield Audio(segment, begin, end)
 
 
-def _between(catalog: Catalog, before: Record, after: Record) -> Gap | None:
+def seconds_between(before: Record, after: Record) -> float | None:
     """Samples measure it within a run, the time since boot within a boot, and otherwise only sure clocks."""
-    skipped = after.sequence > before.sequence + 1
-    seconds: float | None = None
     if before.run == after.run and before.boot_id == after.boot_id:
-        seconds = (after.first_sample - before.first_sample - before.samples) / after.rate
-        if seconds <= 0 and not skipped:
-            return None
-    elif before.boot_id == after.boot_id:
-        seconds = after.boot_seconds - before.boot_seconds - before.seconds
-    elif before.clock_sure and after.clock_sure and after.utc >= before.end_utc:
-        seconds = after.utc - before.end_utc
+        return (after.first_sample - before.first_sample - before.samples) / after.rate
+    if before.boot_id == after.boot_id:
+        return after.boot_seconds - before.boot_seconds - before.seconds
+    if before.clock_sure and after.clock_sure and after.utc >= before.end_utc:
+        return after.utc - before.end_utc
+    return None
+
+
+def _between(catalog: Catalog, before: Record, after: Record) -> Gap | None:
+    skipped, seconds = after.sequence > before.sequence + 1, seconds_between(before, after)
+    if (before.run, before.boot_id) == (after.run, after.boot_id) and (seconds or 0) <= 0 and not skipped:
+        return None
     if skipped:
         cause = why_absent(catalog.path, before.sequence + 1, after.sequence - 1)
     else:

@@ -1,0 +1,1 @@
+"""The forms of `neckband report`: a table, CSV, JSON and a page."""

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from neckband.arrays import Floats
 from neckband.capture import layouts
-from neckband.capture.files import BLOCK, Name, Recording
+from neckband.capture.files import BLOCK, PIPE, Name, Recording
 from neckband.capture.samples import as_floats, checked, depth
 from neckband.core.methods import ABILITIES
 from neckband.errors import NeckbandError
@@ -87,12 +87,15 @@ class Input(NamedTuple):
     metadata: dict[str, Any]
     piped: bool = False
     layout: Layout | None = None  # if the source knows it
-    mode: int | None = None  # for the output files
+    mode: int | None = None  # for the output files, as are the tags
+    tags: dict[str, str] | None = None
 
 
 class Source(Protocol):
-    """Names a recording. It may be sent to another machine, and so holds paths but no sound or keys."""
+    """Names a recording. It may be sent to another machine, and so holds no sound."""
 
+    @property
+    def label(self) -> str: ...  # for messages
     @property
     def inputs(self) -> Sequence[Name]: ...  # the files that no output may replace
     def absolute(self) -> "Source": ...
@@ -103,6 +106,11 @@ class Files(NamedTuple):
     """One file, or the files of one take."""
 
     inputs: Sequence[Name]
+
+    @property
+    def label(self) -> str:
+        """Empty a take, whose messages name the file at fault."""
+        return "" if len(self.inputs) > 1 else "the pipe" if self.inputs[0] == PIPE else os.fspath(self.inputs[0])
 
     def absolute(self) -> "Files":
         return Files([Path(name).absolute() for name in self.inputs])
@@ -170,6 +178,7 @@ def separate_into(
         job, rate, notes = _Job(sound, settings), sound.rate, sound.notes
         force, plot, keep_input, run = writing
         out = stack.enter_context(Outputs(folder, rate, job.bits, force, writing.tracks, sound.mode, run=run))
+        out.tags = sound.tags or {}
         if plot:
             from neckband.plot import Plot
 
@@ -202,7 +211,8 @@ class _Job:
     def __init__(self, sound: Input, settings: Settings) -> None:
         blocks, rate, channels, length, bits, notes = sound[:6]
         if sound.layout and settings.air is None and settings.body is None:
-            settings = replace(settings, air=sound.layout.air, body=sound.layout.body or "none")
+            air, body = sound.layout.air, sound.layout.body
+            settings = replace(settings, air=air, body="none" if body is None else body)
         if not MIN_RATE <= rate <= MAX_RATE or rate % 1:
             raise NeckbandError(f"its rate is {rate} Hz. Resample it to between {MIN_RATE} and {MAX_RATE} Hz.")
         self.rate, self.settings, self.notes, self._length = int(rate), settings, notes, length

@@ -17,6 +17,7 @@ from neckband.options import ARITHMETICS, METHODS
 from neckband.separation.ilrma.options import IlrmaOptions
 
 if TYPE_CHECKING:
+    from neckband.batch import Task
     from neckband.offline import Report
 
 COUNT = click.IntRange(min=1)
@@ -31,6 +32,9 @@ METHOD_OF_OPTION = dict.fromkeys([*ILRMA_OPTIONS, "live"], "ilrma") | {"full_cha
 @click.option("--air", type=channels.air, metavar="0,1,2,3,4", help="The air channels. The tracks sum to the first.")
 @click.option("--body", type=channels.body, metavar="5|none", help="The body channel.")
 @click.option("--join", is_flag=True, help="The files are the channels of one take, in order.")
+@click.option("--from", "start", metavar="TIME", help="For a store: where the range begins.")
+@click.option("--to", "stop", metavar="TIME", help="For a store: where it ends.")
+@click.option("-i", "--identity", multiple=True, type=Path, metavar="FILE", help="For a store: the age secret key.")
 @click.option("--gain", "gain_db", type=float, default=0, metavar="DB", help="Scale the input first.")
 @click.option("--plot", is_flag=True, help="Also draw the spectrograms in plot.png.")
 @worker_options
@@ -51,7 +55,7 @@ def command(
     """Split recordings into DIR/self.flac, DIR/ambient.flac and DIR/speech.txt.
 
     Several files go to DIR/<name>/. A FILE of - reads WAV from a pipe. One channel, and six with the body microphone
-    last, need neither --air nor --body.
+    last, need neither --air nor --body. A FILE may also be a store with a raw track, or a folder of stores.
     """
     for name, method in METHOD_OF_OPTION.items():
         given = click.get_current_context().get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
@@ -67,9 +71,15 @@ def command(
     from neckband.offline import Files, Settings, Writing
 
     writing = Writing(options.pop("force"), options.pop("plot"))
+    of_store = {name: options.pop(name) for name in ("start", "stop", "identity")}
     settings = Settings(ilrma=ilrma, **options)
     jobs = jobs or (1 if settings.whole_file else cores())  # one whole file may need all of the memory
-    tasks = [batch.Task(Files(files), output)] if join else batch.tasks_for(files, output)
+    if len(files) == 1 and Path(files[0]).is_dir():
+        tasks = store_tasks(Path(files[0]), output, cluster, **of_store)
+    elif any(of_store.values()):
+        raise click.UsageError("--from, --to and --identity need one store as the FILE.")
+    else:
+        tasks = [batch.Task(Files(files), output)] if join else batch.tasks_for(files, output)
     shares: dict[Path, float] = {}
     finished = failed = 0
 
@@ -87,7 +97,7 @@ def command(
             bar.clear()
             shares.pop(task.folder, None)
             finished += 1
-            name = "" if join else f"{'the pipe' if files == ('-',) else printable(task.source.inputs[0])}: "
+            name = task.source.label and f"{printable(task.source.label)}: "
             if isinstance(outcome, NeckbandError):
                 failed += 1
                 click.echo(f"neckband: {name}{printable_lines(outcome)}", err=True)
@@ -98,6 +108,35 @@ def command(
     if failed and len(tasks) > 1:
         raise NeckbandError(f"{failed} of {len(tasks)} files failed; the reasons are above.")
     return 1 if failed else 0
+
+
+def store_tasks(
+    store: Path, output: Path, cluster: str | None, start: str | None, stop: str | None, identity: tuple[Path, ...]
+) -> list["Task"]:
+    """A lone take goes to the folder itself, as a lone file does."""
+    from neckband.batch import Task
+    from neckband.cli.store_options import open_ranges
+    from neckband.files.stored import takes_in
+    from neckband.storage.read.catalog import is_store
+    from neckband.storage.read.keys import Keys
+    from neckband.storage.read.stores import stores_in
+
+    if not is_store(store) and not stores_in(store):
+        raise NeckbandError(f"{printable(store)}: it is a folder, but no store. Name the files in it, as in DIR/*.wav.")
+    keys, tasks = Keys.for_here(identity) if cluster is None else Keys.for_cluster(identity), []
+    for catalog, wanted in open_ranges(store, start, stop):
+        if output.resolve().is_relative_to(catalog.path.resolve()):
+            raise NeckbandError("-o is inside the store, where 'delete' would not find the tracks. Choose another.")
+        takes = takes_in(catalog, wanted, keys)
+        tasks += [Task(take, output / catalog.path.relative_to(store) / take.name) for take in takes]
+        if not takes and catalog.path != store:
+            click.echo(f"note: {printable(catalog.path)} has no raw track in that range.", err=True)
+    if not tasks:
+        raise NeckbandError(
+            f"{printable(store)} has no raw track in that range. 'neckband list' shows what it holds.\n"
+            'To separate again later, record with "raw" in the config\'s tracks.'
+        )
+    return [Task(tasks[0].source, output)] if len(tasks) == 1 and is_store(store) else tasks
 
 
 def keep_what_came(*_: object) -> None:

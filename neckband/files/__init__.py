@@ -1,0 +1,1 @@
+"""Separates recordings that already exist."""

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -55,7 +54,8 @@ class Outputs:
         with contextlib.ExitStack() as cleanup, self._explained():
             self._refuse_overwrite([*(name + self._suffix for name in self._names), LABELS, OTHERS, METADATA])
             make_folders(self.folder, cleanup)
-            self._staging = Path(tempfile.mkdtemp(prefix=STAGING + self._run, dir=self.folder))
+            self._staging = self.folder / f"{STAGING}{self._run}{os.urandom(4).hex()}"
+            self._staging.mkdir(0o700)
             cleanup.callback(shutil.rmtree, self._staging, ignore_errors=True)
             self._cleanup = cleanup.pop_all()
         return self

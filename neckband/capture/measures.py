@@ -74,7 +74,8 @@ def measure(samples: Floats, rate: int) -> Measures:
         return result
 
     levels, coherence = _analyse(rows, rate, frame)
-    swing = np.ptp(np.percentile(levels[..., :VOICE_OCTAVES].mean(axis=2), [FLOOR_PERCENTILE, 95], axis=1), axis=0)
+    voice = levels[..., :VOICE_OCTAVES].mean(axis=2)
+    swing = (_percentile(voice, 95, axis=1) - _percentile(voice, FLOOR_PERCENTILE, axis=1))[:, 0]
     hearing = moving & ((swing > STEADY_DB) | (coherence > UNRELATED))
     for index in np.flatnonzero(hearing):
         slot, level, others = slots[index], levels[index], levels[hearing & (np.arange(len(slots)) != index)]
@@ -83,7 +84,8 @@ def measure(samples: Floats, rate: int) -> Measures:
         if len(others):
             slot["distance_db"] = round(float((others - level).std(axis=(1, 2)).min()), 2)
             slot["kind"] = "air" if slot["distance_db"] < ALIKE_DB else "odd"
-        own = _stands_out(np.stack([level, level - np.median(others, axis=0) if len(others) else level])).all(axis=0)
+        excess = level - _percentile(others, 50, axis=0)[0] if len(others) else level
+        own = _stands_out(np.stack([level, excess])).all(axis=0)
         slot["own_seconds"] = round(float(np.sum(own.sum(axis=1) >= 2)) * FRAMES_A_STEP * frame / rate, 2)
     if air := slots_of(result, "air"):
         result["nearness_db"] = _nearness(levels[air])
@@ -117,7 +119,7 @@ def _analyse(rows: Floats, rate: int, frame: int) -> tuple[Floats, Floats]:
     powers, cross = [], np.zeros((edges[LOW_OCTAVES] - edges[0], count, count), np.complex128)
     for start in range(0, usable, 8 * step):  # in pieces, to keep memory small
         frames = windowed(rows[:, start : min(usable, start + 8 * step)].copy(), window, frame)
-        spectra = np.fft.rfft(frames)[..., : edges[-1]]
+        spectra = np.fft.rfft(frames, norm="ortho")[..., : edges[-1]]  # only a scaled FFT stays in float32
         power = np.add.reduceat(np.abs(spectra) ** 2, edges[:-1], axis=2)
         powers.append(power.reshape(count, -1, FRAMES_A_STEP, len(edges) - 1).mean(axis=2))
         bass = np.ascontiguousarray(spectra[..., edges[0] : edges[LOW_OCTAVES]].transpose(2, 0, 1))
@@ -133,7 +135,14 @@ def _analyse(rows: Floats, rate: int, frame: int) -> tuple[Floats, Floats]:
 def _stands_out(levels: Floats) -> Flags:
     """(…, step, octave) → the same, for the octaves of the voice."""
     levels = levels[..., :VOICE_OCTAVES]
-    return np.asarray(levels > np.percentile(levels, FLOOR_PERCENTILE, axis=-2, keepdims=True) + VOICE_DB)
+    return np.asarray(levels > _percentile(levels, FLOOR_PERCENTILE, axis=-2) + VOICE_DB)
+
+
+def _percentile(values: Floats, percent: float, axis: int) -> Floats:
+    """As `np.percentile` with `keepdims`, which would spend 10 ms of every start on importing masked arrays."""
+    ordered, place = np.sort(values, axis), (values.shape[axis] - 1) * percent / 100
+    below, above = ordered.take([math.floor(place)], axis), ordered.take([math.ceil(place)], axis)
+    return below + (above - below) * np.float32(place % 1)
 
 
 def _nearness(air_levels: Floats) -> float:

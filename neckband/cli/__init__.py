@@ -1,5 +1,7 @@
 """The command line. Each command is `command` in the module of its name, imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -50,6 +52,7 @@ def group() -> None:
 def main() -> None:
     # Our matrices are too small for BLAS threads, which cost start-up time and memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # a last search for garbage would take longer than a short command's work
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # leave through `finally`, so that no half-written file stays
             signal.signal(number, lambda number, _: sys.exit(128 + number))

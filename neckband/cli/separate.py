@@ -1,5 +1,6 @@
 import contextlib
 import dataclasses
+import gc
 import os
 import signal
 from pathlib import Path
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from neckband.batch import Task
     from neckband.offline import Report
 
+GARBAGE_OBJECTS = 50_000  # between collections; at the default of 700, the imports alone cause dozens
 COUNT = click.IntRange(min=1)
 ILRMA_OPTIONS = [field.name for field in dataclasses.fields(IlrmaOptions)]
 METHOD_OF_OPTION = dict.fromkeys([*ILRMA_OPTIONS, "live"], "ilrma") | {"full_chain": "mono"}
@@ -67,6 +69,7 @@ def command(
         raise click.UsageError(f"--cluster cannot go with {'--jobs: its workers set that' if jobs else 'a pipe'}.")
     ilrma = IlrmaOptions(**{name: value for name in ILRMA_OPTIONS if (value := options.pop(name)) is not None})
 
+    gc.set_threshold(GARBAGE_OBJECTS)
     from neckband import batch
     from neckband.offline import Files, Settings, Writing
 

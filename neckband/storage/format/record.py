@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any, Literal, NotRequired, Self, TypedDict
 
@@ -170,10 +170,14 @@ class Record:
         content["utc"] = datetime.fromisoformat(content["utc"]).timestamp()
         for unknown in content.keys() - _FIELDS:
             del content[unknown]
-        return cls(**content)
+        # Several times as fast as keywords, whose names would be compared letter by letter.
+        record = cls(*map(content.__getitem__, _REQUIRED))
+        vars(record).update(content)
+        return record
 
 
 _FIELDS = frozenset(each.name for each in fields(Record))
+_REQUIRED = [each.name for each in fields(Record) if each.default is each.default_factory is MISSING]
 
 
 def knows_wearer(method: Method) -> bool:

@@ -1,5 +1,6 @@
 """Condenses the measuring code's frames into the rows that a segment keeps."""
 
+import statistics
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -109,8 +110,8 @@ def _voice_rows(table: _FrameTable, spans: list[tuple[int, int]]) -> list[Row]:
     for span, power, share, (low, high) in zip(
         spans, powers, voiced, table.edges.searchsorted(spans, "right").tolist(), strict=True
     ):
-        found = sorted(pitch for pitch in pitches[low - 1 : max(high - 1, low)] if pitch > 0)
-        pitch = round(found[len(found) // 2] / PITCH_STEP_HZ) if found else 0
+        found = [pitch for pitch in pitches[low - 1 : max(high - 1, low)] if pitch > 0]
+        pitch = round(statistics.median(found) / PITCH_STEP_HZ) if found else 0
         rows.append((*span, power, pitch, Kind.WEARER, round(share * WHOLE_SHARE)))
     return rows
 

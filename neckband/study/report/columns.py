@@ -2,11 +2,14 @@
 
 import csv
 import json
-from collections.abc import Iterable
+from collections.abc import Iterator
 from datetime import UTC
-from typing import Any, TextIO
+from itertools import chain, islice
+from types import SimpleNamespace
+from typing import Any
 
 from neckband.core.terminal import printable
+from neckband.study.report.bands import Bands
 from neckband.study.types import Conversation, Measures, Period
 
 COMMON = (
@@ -19,6 +22,7 @@ COLUMNS = {
     "conversation": (*COMMON, "day", "conversation", "exchanges"),
     "turn": COMMON,
 }
+CLOCK_SURE = COMMON.index("clock_sure")
 FORMULA_STARTS = ("=", "+", "-", "@")
 BYTE_ORDER_MARK = "\ufeff"
 
@@ -37,25 +41,31 @@ def values(band: str, row: Measures) -> list[Any]:
     return found
 
 
-def write_csv(out: TextIO, by: str, rows: Iterable[tuple[str, Measures]], is_ascii: bool) -> None:
+def csv_lines(bands: Bands, by: str) -> Iterator[str]:
     """What is not known is an empty cell, which pandas reads as NaN and R as NA."""
-    if not is_ascii:
-        out.write(BYTE_ORDER_MARK)  # without it, Excel misreads UTF-8
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(COLUMNS[by])
-    sure = COMMON.index("clock_sure")
-    for band, row in rows:
-        cells = values(as_text(band), row)
-        cells[sure] = str(cells[sure]).upper()  # the one spelling that all three take for a truth value
-        writer.writerow(cells)
+    # `writerow` gives back what `write` does, which here is the line.
+    writer = csv.writer(SimpleNamespace(write=str), lineterminator="")
+    rows = _rows(bands, by)
+    first = list(islice(rows, 1))  # so that a missing key leaves no header, which would look like an empty result
+    is_ascii = all(catalog.name.isascii() for catalog, _ in bands.stores)
+    yield BYTE_ORDER_MARK * (not is_ascii) + writer.writerow(COLUMNS[by])  # without it, Excel misreads UTF-8
+    for row in chain(first, rows):
+        row[0] = as_text(row[0])
+        row[CLOCK_SURE] = str(row[CLOCK_SURE]).upper()  # the one spelling that all three take for a truth value
+        yield writer.writerow(row)
 
 
-def write_json(out: TextIO, by: str, rows: Iterable[tuple[str, Measures]]) -> None:
+def json_lines(bands: Bands, by: str) -> Iterator[str]:
     """A list, written as it is made."""
-    out.write("[")
-    for index, (band, row) in enumerate(rows):
-        out.write((",\n" if index else "") + json.dumps(dict(zip(COLUMNS[by], values(band, row), strict=True))))
-    out.write("]\n")
+    opening = "["
+    for row in _rows(bands, by):
+        yield opening + json.dumps(dict(zip(COLUMNS[by], row, strict=True)))
+        opening = ","
+    yield "[]" if opening == "[" else "]"
+
+
+def _rows(bands: Bands, by: str) -> Iterator[list[Any]]:
+    return (values(catalog.name, row) for catalog, _, rows in bands.rows(by) for row, _ in rows)
 
 
 def as_text(text: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from neckband.core.terminal import printable
+from neckband.study.report.bands import Bands
 from neckband.study.stretch import Sums
 from neckband.study.summaries import Charted
 from neckband.study.types import Conversation, Measures, Period
@@ -22,6 +23,14 @@ HEADINGS = {
     "conversation": f"{'  # From':<13}{'Length':>8}{FIGURES}{'Exch':>5} Start to end",
     "turn": f"{'  From':<13}{'Length':>8}{'Voiced':>8}{'Hz':>5}{'Voice':>6}{'Amb.':>5}",
 }
+
+
+def table_lines(bands: Bands, by: str) -> Iterator[str]:
+    table = Table(by)
+    for index, (catalog, _, rows) in enumerate(bands.rows(by, CELLS.get(by, 1))):
+        yield from [""] * bool(index)
+        yield from table.lines(catalog.name, rows)
+    yield from table.notes()
 
 
 class Table:

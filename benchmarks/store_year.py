@@ -16,25 +16,28 @@ import numpy as np
 from benchmarks.bench import NECKBAND, Bench, table
 from neckband import demo
 from neckband.config import Config
+from neckband.storage.format.identity import Identity
 from neckband.storage.format.layout import DAY_SECONDS, day_name, segment_name
+from neckband.storage.format.pulled import Pulled
 from neckband.storage.format.record import RECORD_FILE
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.write.writer import Writer
 from tests.alsa_rig import file_card
+from tests.storage.sshd import sshd
 
 DAYS, MINUTES = 365, 1440
 
 
-def build_year(folder: Path) -> Path:
+def build_store(folder: Path, days: int) -> Path:
     scene = demo.load()
     tracks = {"self": np.resize(scene.voice, 60 * scene.rate), "ambient": np.resize(scene.ambient, 60 * scene.rate)}
-    with Writer(Config(store=folder / "minute"), scene.rate, 16) as writer:
+    with Writer(Config(name="band", store=folder / "minute"), scene.rate, 16) as writer:
         writer.append(tracks, None, "guided")
     (minute,) = Catalog(folder / "minute").segments()
     record, store = minute.record, folder / "store"
     record.clock_sure, record.boot_id, record.ended = True, "an earlier boot", "full-length"
-    origin = (time.time() // DAY_SECONDS - DAYS) * DAY_SECONDS
-    for index in range(DAYS * MINUTES):
+    origin = (time.time() // DAY_SECONDS - days) * DAY_SECONDS
+    for index in range(days * MINUTES):
         record.sequence, record.first_sample = index + 1, index * record.samples
         record.utc, record.boot_seconds = origin + 60 * index, 60.0 * index
         if index % MINUTES == 0:
@@ -46,7 +49,16 @@ def build_year(folder: Path) -> Path:
         (path / RECORD_FILE).write_bytes(record.to_bytes())
         for name in record.files:
             os.link(f"{folder}/{name}", f"{path}/{name}")
+    Identity(record.store, "band").save(store)
     return store
+
+
+def build_archive(store: Path) -> Path:
+    """As `pull` would have left it, but of links, since a year of audio fits no disk here."""
+    (archive := store.with_name("archive")).mkdir()
+    subprocess.run(["cp", "-al", store, archive / "band"], check=True)
+    Pulled(through=DAYS * MINUTES).save(archive / "band")
+    return archive
 
 
 def measure(command: list[str], store: Path, env: dict[str, str]) -> tuple[str, str, int]:
@@ -63,7 +75,7 @@ def measure(command: list[str], store: Path, env: dict[str, str]) -> tuple[str, 
 def report(bench: Bench) -> str:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        store = build_year(folder)
+        store = build_store(folder, DAYS)
         env = os.environ | file_card(folder, demo.load().mix)
         (folder / "config.toml").touch()
         export = ["export", "-f", "-o", f"{folder}/out"]
@@ -79,6 +91,10 @@ def report(bench: Bench) -> str:
                 *("record", "--device", "mic", "--seconds", "1")
             ],
         }
+        archive = build_archive(store)
+        with sshd(folder / "sshd") as (ssh, _):
+            pull = measure([NECKBAND, "pull", f"band:{store}", str(archive), "--ssh", ssh], archive, env)
         rows = [(case, *measure([NECKBAND, *args, "--store", str(store)], store, env)) for case, args in cases.items()]
+        rows.append(("`pull` with nothing new, through sshd on 127.0.0.1 (CPU and files: the archive's side)", *pull))
         load = f"The machine's load average was {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores."
     return f"{table(['', 'Seconds', 'CPU seconds', 'Opened'], rows)}\n\n{load}"

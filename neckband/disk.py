@@ -54,6 +54,18 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
+def sync_disk(folder: Path) -> None:
+    """All that has been written to this folder's file system: one call, where thousands of files need one each."""
+    import ctypes
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(number := ctypes.get_errno(), os.strerror(number), str(folder))
+    finally:
+        os.close(descriptor)
+
+
 def try_lock(folder: Path) -> int | None:
     """A descriptor that holds the folder until it is closed. Locking a folder writes nothing, so any disk will do."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)

@@ -21,6 +21,7 @@ COMMANDS = {
     "export": "Join stored segments into audio and label files.",
     "verify": "Check a store against its checksums.",
     "delete": "Remove a range of time from a store.",
+    "pull": "Collect a band's recordings into an archive.",
     "setup": "Find the microphones, write the config and start the service.",
     "status": "Show whether the recorder works.",
     "meters": "Show live levels.",
@@ -29,6 +30,7 @@ COMMANDS = {
     "resume": "Start storing again.",
     "capture": "Write a few live seconds as WAV.",
 }
+UNLISTED = ("free",)  # run by other commands, not by people
 
 
 class Commands(click.Group):
@@ -36,7 +38,8 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"neckband.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        is_known = cmd_name in (*COMMANDS, *UNLISTED)
+        return importlib.import_module(f"neckband.cli.{cmd_name}").command if is_known else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

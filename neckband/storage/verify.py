@@ -64,7 +64,7 @@ def store_problems(catalog: Catalog, wanted: Range) -> Iterator[Problem]:
         yield Problem(0, str(path), "a removal has not finished: repeat it, with --identity if the store is encrypted")
 
 
-def faults(segment: Segment) -> Iterator[str]:
+def faults(segment: Segment, with_leftovers: bool = True) -> Iterator[str]:
     if segment.damage:
         yield segment.damage
     elif not segment.is_open:
@@ -73,7 +73,7 @@ def faults(segment: Segment) -> Iterator[str]:
                 segment.file(name)
             except Damaged as damage:
                 yield str(damage)
-        for name in leftovers(segment):
+        for name in leftovers(segment) if with_leftovers else []:
             yield f"{name} was removed from the store, but is still in this copy"
 
 

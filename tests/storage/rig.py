@@ -49,12 +49,16 @@ class Board:
     def utc(self):
         return self.clock.boot_utc + self.seconds
 
+    @property
+    def boot_id(self):
+        return f"boot {id(self)}.{self._boots}"
+
     def use(self):
         clocks = SimpleNamespace(time=lambda: self.utc, clock_gettime=lambda _: self.seconds, CLOCK_BOOTTIME=0)
         self._patch.setattr(clock, "time", clocks)
-        self._patch.setattr(clock, "boot_id", lambda: f"boot {id(self)}.{self._boots}")
+        self._patch.setattr(clock, "boot_id", lambda: self.boot_id)
         self._patch.setattr(clock, "_kernel_is_synced", lambda: self.clock.sure)
-        for witness in ("TIMESYNCD_FLAG", "HARDWARE_CLOCK"):
+        for witness in ("TIMESYNCD_FLAG", "HARDWARE_CLOCKS"):
             self._patch.setattr(clock, witness, Path(os.devnull, "absent"))
         return self
 
@@ -171,6 +175,15 @@ def new_key(folder):
     path = folder / f"key-{str(identity.to_public())[-6:]}.txt"
     path.write_text(f"# public key: {identity.to_public()}\n{identity}\n")
     return {"age_recipients": (str(identity.to_public()),)}, ("--identity", path)
+
+
+def identities_of(options):
+    """The keys that `new_key`'s options name."""
+    if not options:
+        return []
+    from neckband.storage.format.encryption import read_identities
+
+    return read_identities(options[1])
 
 
 def python(code, *args, prefix=(), **options):

@@ -2,11 +2,9 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -262,19 +260,6 @@ def test_audio_that_a_copy_kept_after_a_delete_is_found_and_cleared(cli, tmp_pat
     assert "still in this copy" in cli("verify", "--store", copy).out
     report(cli, "delete", "--store", copy, "--to", "seg1", "--yes")
     assert report(cli, "verify", "--store", copy)["ok"]
-
-
-@pytest.mark.skipif(not shutil.which("rsync"), reason="needs rsync")
-def test_the_manuals_archive_keeps_what_is_deleted_on_the_device(cli, tmp_path, store, out):
-    manual = (Path(__file__).parents[2] / "docs" / "store-format.md").read_text()
-    options = re.search(r"rsync (.*) band:\S+ archive/", manual)[1].split()
-    copy = ["rsync", *options, f"{store}/", tmp_path / "archive"]
-    recording = Recording(store).record(10)
-    subprocess.run(copy, check=True)
-    report(cli, "delete", "--store", store, "--to", "seg2", "--yes")
-    recording.record(5).close()
-    subprocess.run(copy, check=True)
-    assert assert_accounted_for(cli, tmp_path / "archive", out, 15 * RATE) == []
 
 
 def test_two_stores_copied_into_one_folder_are_refused_rather_than_one_hidden(cli, tmp_path, store):

@@ -8,7 +8,7 @@ import pytest
 from neckband.storage.format.cutters import CUTTERS
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.write.added import add_to_day, add_to_segment
-from tests.storage.rig import RATE, Recording, contents, records, report
+from tests.storage.rig import RATE, Recording, contents, identities_of, records, report
 from tests.storage.test_format import FORMAT_1
 
 STEP = 1000  # samples to each letter of a note
@@ -38,11 +38,7 @@ def blank(data, start, stop, tracks):
 
 @pytest.fixture
 def identities(key):
-    if not key[1]:
-        return []
-    from neckband.storage.format.encryption import read_identities
-
-    return read_identities(key[1][1])
+    return identities_of(key[1])
 
 
 def notes(store, identities):

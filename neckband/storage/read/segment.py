@@ -51,7 +51,7 @@ class Segment:
 
     def streams(self, names: Collection[str], identities: list[Any]) -> dict[str, bytes]:
         """These streams or notes, checked and decrypted."""
-        if self.record.encryption == "none":
+        if self.record.encryption == "none" or not names:
             return {name: self.file(name) for name in names}
         if self.record.encryption == "age":
             return {name: decrypted(self.file(f"{name}.age"), identities, self.record.sequence) for name in names}

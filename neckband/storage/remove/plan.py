@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from neckband.storage.format.pulled import read_pulled
 from neckband.storage.format.record import Span
 from neckband.storage.read.catalog import Catalog, Range
 from neckband.storage.read.removals import Cause, Removal
@@ -79,11 +80,14 @@ def steps(catalog: Catalog, wanted: Range, tracks: tuple[str, ...], identities: 
 def plan_deletion(catalog: Catalog, wanted: Range, tracks: tuple[str, ...], identities: list[Any]) -> Plan:
     plan = Plan()
     ranges: dict[tuple[str, ...], list[Range]] = {tracks: []}
+    partly_copied = read_pulled(catalog.path).open
     if expired := _expired_part(catalog, wanted):
         ranges[tracks].append(expired)
         plan.reaches_expired = True
     for step in steps(catalog, wanted, tracks, identities):
         _extend(ranges.setdefault(step.cut.tracks, []), step.cut, catalog)
+        if step.cut.segment.record.sequence == partly_copied:  # more of it may yet come, which was not asked for
+            ranges[step.cut.tracks][-1] = ranges[step.cut.tracks][-1]._replace(stop_sample=step.cut.stop)
         if step.matters:
             plan.count(step)
     plan.removals = [_removal("deleted", each, names) for names, each in ranges.items() if each]

@@ -57,7 +57,7 @@ def finish(catalog: Catalog, identities: list[Any], may_widen: bool = False) -> 
     for removal in unfinished_removals(catalog.path):
         is_done = True
         # The ends first: they alone need the key, which whoever finishes this after a crash may lack.
-        ends = [Range(first=int(end), last=end) for each in removal.ranges for end in _cut_ends(each)]
+        ends = [Range(first=end, last=end) for each in removal.ranges for end in cut_ends(each)]
         for wanted in ends + removal.ranges:
             for day in catalog.days(wanted):
                 drop_caches(day)
@@ -120,9 +120,10 @@ def _closed(catalog: Catalog, wanted: Range) -> Iterator[Segment]:
     return (segment for day in catalog.days(wanted) for segment in day.segments(wanted))
 
 
-def _cut_ends(wanted: Range) -> set[float]:
+def cut_ends(wanted: Range) -> set[int]:
+    """The segments that a range may take only a part of."""
     edges = (wanted.first, wanted.start_sample), (wanted.last, wanted.stop_sample)
-    return {sequence for sequence, sample in edges if math.isfinite(sample)}
+    return {int(sequence) for sequence, sample in edges if math.isfinite(sample)}
 
 
 def _is_blocked(cut: Cut, identities: list[Any]) -> bool:

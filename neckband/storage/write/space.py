@@ -6,6 +6,7 @@ from pathlib import Path
 from neckband.config import Config
 
 FLAC_RATIO = {"self": 0.3, "ambient": 0.7, "body": 0.6, "raw": 0.7 * 6}  # of one channel's PCM, on the test scenes
+NOTES_BYTES_PER_SECOND = 300  # the record and the measures of a minute, in whole blocks of the disk
 RESERVED_INODES = 100
 RESUME_SEGMENTS = 3  # the room needed to go on after a full disk: with less it would stop and start
 WHY_HOPELESS = (
@@ -25,7 +26,7 @@ def free_bytes(config: Config) -> int:
 
 def bytes_per_second(config: Config, rate: int, bits: int) -> float:
     """An estimate, for use until there are recordings to go by."""
-    return sum(
+    return NOTES_BYTES_PER_SECOND + sum(
         config.opus_kbps * 125 if config.format == "opus" and track != "raw" else rate * bits / 8 * FLAC_RATIO[track]
         for track in config.tracks
     )

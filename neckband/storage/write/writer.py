@@ -143,7 +143,7 @@ class Writer:
     def status(self) -> StoreStatus:
         why = self._advice or (WHY_PRIVACY if self._last_cause == "privacy" else "")
         free, stored = max(self._free, 0), self._stored
-        hours = free / max(self._byte_rate, 1) / 3600
+        hours = free / self._byte_rate / 3600
         segment = self._store.next_sequence - bool(self._segment)
         return StoreStatus(
             not why, why, free, hours, self._clock.now.sure, segment, stored, self._position - stored, self._gaps

@@ -1,0 +1,1 @@
+"""Copies a band's store into an archive, with ssh and rsync."""

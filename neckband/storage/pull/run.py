@@ -1,0 +1,273 @@
+"""One pull, step by step. Each step may be cut short at any moment, and the next pull does it again."""
+
+import itertools
+import math
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from neckband import disk
+from neckband.storage.format.layout import INCOMING_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
+from neckband.storage.format.pulled import PULLED_FILE, read_pulled
+from neckband.storage.pull.band import Band, Changed
+from neckband.storage.pull.folder import locked_folder
+from neckband.storage.pull.receive import Arrival, Receiver
+from neckband.storage.pull.source import Source
+from neckband.storage.pull.vouch import vouches_for
+from neckband.storage.read.catalog import Catalog, Range
+from neckband.storage.read.removals import Removal, unfinished_removals, why_absent
+from neckband.storage.read.segment import from_journal
+from neckband.storage.remove import removal
+from neckband.storage.remove.free import claim
+from neckband.storage.verify import faults
+from neckband.storage.write import filing
+
+TRIES = 3
+CHECKING_SECONDS = 0.7  # that each pull spends on a search for damage, going on where the last stopped
+LEAST_CHECKED = 50  # segments, however slow the disk
+
+Progress = Callable[[float | None, str], None]
+
+
+@dataclass(frozen=True)
+class PullOptions:
+    """What a pull does beyond copying."""
+
+    free: bool = False
+    check: bool = False  # the whole archive, not only a part
+    identities: list[Any] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    """What a pull did."""
+
+    name: str = ""
+    store: str = ""
+    copied: int = 0
+    bytes: int = 0
+    mended: list[int] = field(default_factory=list)
+    deletions: int = 0  # that were passed on
+    whole: list[int] = field(default_factory=list)  # segments that a deletion took whole, for want of the key
+    deletions_not_applied: int = 0
+    freed: int = 0
+    freed_bytes: int = 0
+    problems: dict[int, str] = field(default_factory=dict)
+
+
+def pull(source: Source, archive: Path, options: PullOptions, progress: Progress = lambda *_: None) -> Outcome:
+    outcome = Outcome()
+    for tries_left in reversed(range(TRIES)):
+        try:
+            with tempfile.TemporaryDirectory(prefix="neckband-") as scratch:
+                band = Band(source, Path(scratch))
+                with locked_folder(archive, band) as catalog:
+                    _Pull(band, catalog, options, outcome, progress).run()
+            break
+        except Changed:
+            if not tries_left:
+                raise
+    return outcome
+
+
+class _Pull:
+    def __init__(
+        self, band: Band, archive: Catalog, options: PullOptions, outcome: Outcome, progress: Progress
+    ) -> None:
+        self._band, self._archive, self._options, self._outcome, self._show = band, archive, options, outcome, progress
+        self._receiver = Receiver(band, archive, options.identities)
+        self._pulled = read_pulled(archive.path)
+        outcome.name, outcome.store = archive.name, str(archive.path)
+
+    def run(self) -> None:
+        if not (self._archive.path / PULLED_FILE).exists():
+            self._adopt()
+        self._give_up_open_segment()
+        self._receiver.follow_clock()
+        self._pass_on_deletions()
+        self._mend()
+        self._copy_new()
+        self._copy_open_segment()
+        if self._options.free:
+            self._free()
+        self._receiver.clear()
+
+    def _remember(self, **changes: int) -> None:
+        if (pulled := self._pulled._replace(**changes)) != self._pulled:
+            pulled.save(self._archive.path)
+            self._pulled = pulled
+
+    def _new_deletions(self) -> list[Removal]:
+        known = {each.id for each in self._receiver.deletions()}
+        removals = {each.id: each for each in self._band.finished + self._band.unfinished}
+        return [each for each in removals.values() if each.cause == "deleted" and each.id not in known]
+
+    def _adopt(self) -> None:
+        """Whoever filled this folder by other means has used `delete` to make room, and wants that audio kept."""
+        if self._archive.extent():
+            disk.make_folder(folder := self._archive.path / REMOVED_FOLDER)
+            for deletion in self._new_deletions():
+                disk.replace_file(folder / deletion.file_name, deletion.to_bytes())
+                self._outcome.deletions_not_applied += 1
+        self._pulled.save(self._archive.path)
+
+    def _give_up_open_segment(self) -> None:
+        """The last pull's copy of it yields to the band's, or is closed here if the band has it no longer."""
+        archive, band = self._archive, self._band
+        for journal in archive.journals():
+            if journal.stem.isdecimal() and int(journal.stem) >= band.oldest():
+                journal.unlink()
+        filing.recover(archive)
+        closed = archive.last_closed()
+        if closed and closed.record.sequence == self._pulled.open > self._pulled.through:
+            sequence, folder = closed.record.sequence, closed.path.parent
+            if sequence >= band.oldest():
+                disk.make_folder(archive.path / INCOMING_FOLDER)
+                closed.path.rename(archive.path / INCOMING_FOLDER / closed.path.name)
+            elif day := band.day_of(sequence):  # the band's days decide, or two folders might overlap
+                closed.path.rename(self._receiver.home_of(day).path / closed.path.name)
+            if not any(folder.glob("[0-9]*")):
+                shutil.rmtree(folder)
+        self._remember(open=0)
+
+    def _pass_on_deletions(self) -> None:
+        archive, identities = self._archive, self._options.identities
+        for deletion in self._new_deletions():
+            removal.begin(archive, deletion)
+            self._outcome.deletions += 1
+        for _ in removal.finish(archive, identities):
+            self._show(None, "passing on deletions")
+        # What is left needs a key. The band has cut those segments already, so take its copies.
+        ranges = (wanted for each in unfinished_removals(archive.path) for wanted in each.ranges)
+        ends = sorted({sequence for wanted in ranges for sequence in removal.cut_ends(wanted)})
+        arrivals = self._receiver.receive([each for each in ends if archive.holds(each)], are_new=False)
+        self._outcome.whole += [arrival.sequence for arrival in arrivals if arrival.went_whole]
+        widened = filter(None, removal.finish(archive, identities, may_widen=True))
+        self._outcome.whole += sorted({cut.segment.record.sequence for cut in widened})
+
+    def _still_on_band(self) -> list[range]:
+        """Of the segments that have been pulled, those whose audio has neither expired nor been moved."""
+        moved = [wanted for each in self._band.finished if each.cause == "moved" for wanted in each.ranges]
+        start, spans = max(self._band.oldest(), 1), []
+        stop = min(self._pulled.through, self._band.newest()) + 1
+        for first, last in sorted((wanted.first, int(wanted.last)) for wanted in moved):
+            spans.append(range(start, min(first, stop)))
+            start = max(start, last + 1)
+        return list(filter(None, [*spans, range(start, stop)]))
+
+    def _mend(self) -> None:
+        spans = self._still_on_band()
+        present = set(itertools.chain.from_iterable(day.sequences() for day in self._archive.days()))
+        lost = list(self._lost(present))
+        absent = [sequence for sequence in lost if any(sequence in span for span in spans)]
+        troubles = dict(self._damaged([range(1, self._pulled.through + 1)] if self._options.check else spans))
+        if self._options.check:
+            troubles |= dict.fromkeys(lost, "is missing")
+        for arrival in self._receiver.receive(sorted({*absent, *troubles}), are_new=False):
+            if not (arrival.is_absent or arrival.problem):
+                self._outcome.mended.append(arrival.sequence)
+            elif trouble := troubles.get(arrival.sequence):
+                self._outcome.problems[arrival.sequence] = f"{trouble}, and the band has no better copy"
+
+    def _lost(self, present: set[int]) -> Iterator[int]:
+        for before, after in itertools.pairwise([0, *sorted(present), self._pulled.through + 1]):
+            if before + 1 < after and why_absent(self._archive.path, before + 1, after - 1) == "missing":
+                yield from range(before + 1, after)
+
+    def _damaged(self, spans: list[range]) -> Iterator[tuple[int, str]]:
+        """Reading a year takes an hour, so without --check each pull takes the next part."""
+        resume = self._pulled.checked_through + 1
+        later = [Range(first=max(span.start, resume), last=span.stop - 1) for span in spans if span.stop > resume]
+        earlier = [Range(first=span.start, last=min(span.stop, resume) - 1) for span in spans if span.start < resume]
+        segments = (segment for wanted in later + earlier for segment in self._archive.segments(wanted))
+        deadline = math.inf if self._options.check else time.monotonic() + CHECKING_SECONDS
+        total = sum(map(len, spans))
+        for count, segment in enumerate(segments, 1):
+            if fault := next(faults(segment), ""):
+                yield segment.record.sequence, fault
+            self._show(count / total if self._options.check else None, "checking the archive")
+            if count >= LEAST_CHECKED and time.monotonic() > deadline:
+                self._remember(checked_through=segment.record.sequence)
+                return
+
+    def _copy_new(self) -> None:
+        new = self._band.sequences_after(self._pulled.through)
+        self._account_for_holes(new)
+        done = 0
+        for _, group in itertools.groupby(new, self._band.day_of):
+            sequences, absent = list(group), []
+            held = self._archive.segments(
+                Range(first=sequences[0], last=sequences[-1])
+            )  # from a pull that was cut short
+            sound = {segment.record.sequence for segment in held if not any(faults(segment))}
+            done += len(sound)
+            for arrival in self._receiver.receive([each for each in sequences if each not in sound], are_new=True):
+                absent += [arrival.sequence] * (arrival.is_absent and not self._archive.holds(arrival.sequence))
+                self._note(arrival)
+                self._show((done := done + 1) / len(new), f"{self._outcome.bytes / 1e6:,.0f} MB copied")
+            disk.sync_disk(self._archive.path)
+            if absent:  # they have just expired, or their folder has a new name
+                raise Changed
+            self._remember(through=sequences[-1])
+
+    def _note(self, arrival: Arrival) -> None:
+        if arrival.problem:
+            self._outcome.problems[arrival.sequence] = arrival.problem
+        elif not arrival.is_absent:
+            self._outcome.copied += 1
+            self._outcome.bytes += arrival.size
+
+    def _account_for_holes(self, new: list[int]) -> None:
+        """What expired before it could be pulled is marked so, lest `verify` take it for lost."""
+        for before, after in itertools.pairwise([self._pulled.through, *new]):
+            if before + 1 < after and not self._archive.holds(after - 1):
+                if self._band.has_removed(before + 1, after - 1):
+                    removal.mark_expired(self._archive, after - 1)
+                else:
+                    self._outcome.problems[before + 1] = f"is missing on the band, up to segment {after - 1}"
+
+    def _copy_open_segment(self) -> None:
+        """A band that lost power leaves its last minute in a journal."""
+        sequence = self._pulled.through + 1
+        if sequence in self._band.journals and not self._archive.holds(sequence):
+            name = f"{OPEN_FOLDER}/{segment_name(sequence)}.journal"
+            disk.make_folder(incoming := self._archive.path / INCOMING_FOLDER)
+            self._band.source.fetch([name], incoming)
+            segment = from_journal(incoming / name)
+            ranges = (wanted for each in self._receiver.deletions() for wanted in each.ranges)
+            if segment and not any(wanted.touches(segment.record) for wanted in ranges):
+                self._remember(open=sequence)
+                (incoming / name).replace(self._archive.journal_path(sequence))
+
+    def _free(self) -> None:
+        spans, done = self._still_on_band(), 0
+        if any(each.cause == "moved" for each in self._band.unfinished):
+            self._band.source.free([])
+        for day, group in itertools.groupby(itertools.chain(*spans), self._band.day_of):
+            assert day
+            sequences, claims = list(group), {}
+            for is_last_try in (False, True):
+                home, deletions, doubtful = self._receiver.home_of(day), self._receiver.deletions(), []
+                for theirs in (each for each in self._receiver.records(day, sequences) if each.path.exists()):
+                    if vouches_for(home.segment(sequence := theirs.record.sequence), theirs, deletions):
+                        claims[sequence] = claim(theirs)
+                    elif theirs.damage or theirs.record.has_content:
+                        doubtful.append(sequence)
+                    self._show(min((done := done + 1) / sum(map(len, spans)), 1), "checking what is to be freed")
+                self._receiver.clear()
+                if not doubtful or is_last_try:
+                    break
+                arrivals = self._receiver.receive(sequences := doubtful, are_new=False)
+                self._outcome.mended += [each.sequence for each in arrivals if not (each.problem or each.is_absent)]
+            for sequence in doubtful:
+                self._outcome.problems.setdefault(sequence, "stays on the band, since the archive lacks a sound copy")
+            for folder in (*home.paths, self._archive.path):
+                disk.sync_folder(folder)
+            if claims:
+                freed = self._band.source.free([claims[sequence] for sequence in sorted(claims)])
+                self._outcome.freed += freed.segments
+                self._outcome.freed_bytes += freed.bytes

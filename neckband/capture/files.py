@@ -166,4 +166,4 @@ def _open_ffmpeg(file: int, stack: contextlib.ExitStack) -> Sound:
             raise EOFError
 
     claimed = stream.frames if container.format.name == "caf" and decoder.name.startswith("pcm") else length
-    return Sound(rate, channels, False, length, claimed or None, blocks, slack=rate // 10)
+    return Sound(rate, channels, stream.format.bytes <= 2, length, claimed or None, blocks, slack=rate // 10)

@@ -65,7 +65,7 @@ def command(
             raise click.UsageError(f"--{name.replace('_', '-')} needs --method {method}.")
     if "-" in files and len(files) > 1:
         raise click.UsageError("- must be the only FILE.")
-    if cluster is not None and (jobs or "-" in files):
+    if cluster is not None and (jobs or any(name == "-" or Path(name).is_fifo() for name in files)):
         raise click.UsageError(f"--cluster cannot go with {'--jobs: its workers set that' if jobs else 'a pipe'}.")
     ilrma = IlrmaOptions(**{name: value for name in ILRMA_OPTIONS if (value := options.pop(name)) is not None})
 

@@ -65,6 +65,7 @@ class _Opaque:
 
 
 def _connect(address: str) -> Any:
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs tracebacks for what we report
     try:
         return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError) as error:
@@ -96,7 +97,7 @@ def _run_piece(work: Callable[[Any, Tell], Result], run: str, wanted: str, item:
 
     def tell(done: float, total: float | None) -> None:
         nonlocal told
-        if state.state == "cancelled":  # Dask cannot stop a thread that is running
+        if state.state == "cancelled" or worker.status.name in ("closing", "closed"):  # Dask cannot stop a thread
             raise CancelledError
         if (now := time.monotonic()) - told >= PROGRESS_SECONDS:
             told = now

@@ -142,6 +142,7 @@ def with_one(value):
         (lambda: save("a.wav", SHORT), "--air left", "not a list of channels"),
         (lambda: save("a.wav", SHORT), "--bases 4", "needs --method ilrma"),
         (lambda: save("a.wav", SHORT), "--method ilrma --frame 512 --hop 300", "hop"),
+        (lambda: "-", "--cluster unused", "cannot go with a pipe"),
         (lambda: endless_wav("a.wav"), "--method ilrma", "--live"),
     ],
 )

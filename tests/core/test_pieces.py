@@ -56,10 +56,11 @@ def test_closing_the_run_stops_its_pieces_and_lets_them_clean_up(tmp_path, reque
     eventually(lambda: not endless.exists())
 
 
-def test_a_lost_scheduler_ends_the_run(tmp_path, cluster, monkeypatch):  # noqa: F811
+def test_a_lost_scheduler_ends_the_run_and_its_pieces(tmp_path, cluster, monkeypatch):  # noqa: F811
     monkeypatch.setattr("neckband.core.cluster.CONNECT_SECONDS", 3)
     with pytest.raises(NeckbandError, match="was lost"):
         list(run_pieces(work, [tmp_path / "a"], cluster=cluster.address, progress=lambda *_: cluster.scheduler.kill()))
+    eventually(lambda: not (tmp_path / "a").exists())
 
 
 def test_an_address_with_no_scheduler_is_named(monkeypatch):

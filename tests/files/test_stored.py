@@ -1,4 +1,5 @@
 import json
+import shutil
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import neckband
+from neckband.core.pieces import run_pieces
 from neckband.files import stored
 from neckband.storage.read.catalog import EVERYTHING, Catalog
 from neckband.storage.read.keys import Keys
@@ -105,6 +107,16 @@ def test_what_cannot_be_done_is_said(cli, tmp_path, arguments, words):
     Band(tmp_path / "raw").record(1).close()
     code, _, err = cli("separate", *arguments.split())
     assert (code, words in err, Path("out").exists()) == (1, True, False)
+
+
+def test_a_worker_that_does_not_share_the_output_folder_writes_nothing(cli, monkeypatch):
+    def on_another_machine(work, pieces, *_):
+        shutil.rmtree("out")
+        yield from run_pieces(work, pieces)
+
+    monkeypatch.setattr("neckband.batch.run_pieces", on_another_machine)
+    assert "a worker cannot see" in cli("separate", neckband.demo.MIX, "-o", "out", "--cluster", "unused").err
+    assert not Path("out").exists()
 
 
 def test_a_cluster_gives_the_local_result_and_is_sent_no_key(cli, tmp_path, cluster, monkeypatch):  # noqa: F811

@@ -1,7 +1,7 @@
 """On the Cortex-A53: counts and estimates.
 
 `cross-build/budget` plays the built-in scene through ALSA into the aarch64 build of `neckband record`, under QEMU, and
-counts the instructions of all its threads: capture, health checks, separation, FLAC and Python. Linux's own work is
+counts the instructions of all its threads: capture, health checks, separation, encoding and Python. Linux's own work is
 not counted. The card has six channels of 16 bits at 16 kHz, or eight slots of 32 bits at 48 kHz. A block is 256 ms.
 [How it counts](arm.md#the-instruction-budget).
 
@@ -21,13 +21,23 @@ CORE_MEGAHERTZ = 1000
 HOTTEST = 4
 LABELS = {
     "guided": "guided",
-    "guided-48k": "guided, 48 kHz, 8 slots",
+    "guided-opus": "guided, Opus",
+    "guided-resampled": "guided, 48 kHz card, 16 kHz tracks",
+    "guided-48k": "guided, 48 kHz card and tracks",
     "ilrma": "ilrma, float",
     "ilrma-fixed": "ilrma, fixed",
     "mono": "mono, float",
     "mono-fixed": "mono, fixed",
 }
-PARTS = {"Kernels": "kernels", "FFT": "NumPy FFT", "NumPy": "NumPy", "FLAC": "libsndfile", "Python": "python3"}
+PARTS = {
+    "Kernels": "kernels",
+    "FFT": "NumPy FFT",
+    "NumPy": "NumPy",
+    "Resampler": "soxr_ext",
+    "FLAC": "libsndfile",
+    "Opus": "libopus",
+    "Python": "python3",
+}
 
 Case = dict[str, Any]
 
@@ -62,7 +72,7 @@ def totals(cases: dict[str, Case]) -> str:
 def shares(cases: dict[str, Case]) -> str:
     rows = []
     for name, label in LABELS.items():
-        counts = [cases[name]["libraries"][library] for library in PARTS.values()]
+        counts = [cases[name]["libraries"].get(library, 0) for library in PARTS.values()]
         rows.append([label, *(f"{count:.1f}" for count in [*counts, cases[name]["speaking"] - sum(counts)])])
     return table(["", *PARTS, "Other"], rows)
 
@@ -77,7 +87,7 @@ def loops(cases: dict[str, Case]) -> str:
             *(f"{kernel[key]:.0f}" for key in ("loop_instructions", "loop_cycles")),
         ]
         for name, label in LABELS.items()
-        if name != "guided-48k"  # the same kernels on the same bins
+        if not name.startswith("guided-")  # the same kernels on the same bins
         for kernel in cases[name]["kernels"][:HOTTEST]
         if kernel["name"] != "Cython glue"
     ]

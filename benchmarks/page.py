@@ -16,7 +16,7 @@ TOPICS = {
     "Mono": ["mono", "ladder"],
     "The papers": ["first_paper", "second_paper"],
     "Files and interfaces": ["files", "interfaces", "setup_body"],
-    "The recorder and store": ["endurance", "store_size", "store_crashes", "store_year"],
+    "The recorder and store": ["endurance", "resampling", "store_size", "opus", "store_crashes", "store_year"],
     "ARM": ["arm"],
 }
 SECTIONS = [name for names in TOPICS.values() for name in names]

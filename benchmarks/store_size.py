@@ -55,7 +55,7 @@ def store(tracks: dict[str, np.ndarray], speaking: np.ndarray, /, **settings: An
         size = sum(-(-path.stat().st_size // 4096) * 4096 for path in Path(folder).rglob("*"))
         written = sum(len(call.args[1]) for call in write.call_args_list)
         times = []
-        for _ in range(1 if settings.get("format") else 3):
+        for _ in range(3):
             writer = Writer(Config(store=Path(folder), **settings), RATE, 16)
             times.append(cpu_seconds(work))
     syncs = (fsync.call_count + fdatasync.call_count) / MINUTES
@@ -72,7 +72,7 @@ def report(bench: Bench) -> str:
         "FLAC, `self` alone": {"tracks": ("self",)},
         "FLAC, with `body`": {"tracks": ("self", "ambient", "body")},
         "FLAC, with six `raw` channels": {"tracks": ("self", "ambient", "raw")},
-        "Opus, 24 kbit/s": {"format": "opus"},
+        "Opus, 28 kbit/s": {"format": "opus"},
         "Opus, 12 kbit/s, encrypted": {"format": "opus", "opus_kbps": 12, "age_recipients": key},
     }
     rows = []

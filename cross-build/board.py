@@ -16,6 +16,8 @@ CLOCK = "shift=1"
 
 @dataclass(frozen=True)
 class Board:
+    """A running board. Its sound card is ALSA's loopback, and its LEDs are a keyboard's."""
+
     image: Path
     port: int
     emulator: subprocess.Popen[bytes]
@@ -72,12 +74,13 @@ def booted(image: Path, disk: Path) -> Iterator[Board]:
         "-serial": f"file:{disk.with_name('console.log')}",
         "-kernel": image / "kernel",
         "-initrd": image / "initrd",
-        "-append": "net.ifnames=0 quiet",
+        "-append": "net.ifnames=0 quiet cgroup_disable=memory",  # as a Raspberry Pi boots
         "-drive": f"if=none,id=card,format=raw,file={disk}",
         "-netdev": f"user,id=network,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22",
     }
-    devices = ["-device", "virtio-blk-device,drive=card", "-device", "virtio-net-device,netdev=network"]
-    command = ["qemu-system-aarch64", *(word for pair in options.items() for word in pair), *devices]
+    devices = ["virtio-blk-device,drive=card", "virtio-net-device,netdev=network", "virtio-keyboard-device"]
+    pairs = [*options.items(), *(("-device", device) for device in devices)]
+    command = ["qemu-system-aarch64", *(word for pair in pairs for word in pair)]
     board = Board(image, port, subprocess.Popen(command, stdin=subprocess.DEVNULL))
     try:
         board.wait_for("systemctl is-active multi-user.target")

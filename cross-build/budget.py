@@ -14,6 +14,7 @@ import soundfile
 from counter import TARGET
 from hotspots import Profile, describe, profile
 from playback import BLOCK_SECONDS, recorder
+from sound import as_eight_slots
 
 SCENE = TARGET / "source/neckband/demo"
 SCENE_RATE = 16000
@@ -90,14 +91,6 @@ def programme(silent_blocks: int) -> np.ndarray:
     ]
     block = round(BLOCK_SECONDS * SCENE_RATE)
     return np.concatenate([np.resize(samples, (blocks * block, mix.shape[1])) for samples, blocks in parts])
-
-
-def as_eight_slots(samples: np.ndarray) -> np.ndarray:
-    """48 kHz and 24 bits in 32, with a converter's hiss over the whole band, and two idle slots."""
-    wide = 3 * np.fft.irfft(np.fft.rfft(samples, axis=0), 3 * len(samples), axis=0)
-    wide += np.random.default_rng(0).normal(size=wide.shape)
-    words = np.clip(np.rint(wide * 256), -(2**23), 2**23 - 1).astype(np.int32) << 8
-    return np.pad(words, ((0, 0), (0, 2)), constant_values=-256)
 
 
 def measure(case: Case) -> Result:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from board import Board, booted
+from sound import as_eight_slots
 
 RATE = 16000
 CUT_AFTER_SECONDS = 72  # past the first segment, so that there is a closed one and an open one
@@ -19,6 +20,9 @@ CARD_STATE = "/proc/asound/Loopback/pcm1c/sub0/status"
 CONFIG = "/etc/neckband/config.toml"
 STORE = "/var/lib/neckband"
 CLOSED_AUDIO = "*.flac"
+MOST_MEGABYTES = 70
+STICK = "/mnt/stick"
+STICK_OPTIONS = "loop,uid=neckband,gid=neckband,umask=007"
 
 
 def expect(holds: object, claim: str) -> None:
@@ -44,22 +48,39 @@ def install(board: Board, package: Path) -> None:
     expect(not recording(board) and not checksums(board, "*"), "nothing is recorded before setup")
 
 
-def play(board: Board, scene: np.ndarray) -> None:
+def service_memory(board: Board, field: str) -> float:
+    """In MB."""
+    line = board.read(f"grep {field} /proc/$(systemctl show -P MainPID neckband)/status")
+    return int(line.split()[1]) * 1024 / 1e6
+
+
+def restart_with(board: Board, **settings: object) -> None:
+    lines = [f"{key} = {json.dumps(value)}\n" for key, value in {"device": CARD, **settings}.items()]
+    board.write("config.toml", "".join(lines).encode())
+    board.run(f"cat config.toml && sudo cp config.toml {CONFIG} && sudo systemctl restart neckband")
+
+
+def play(board: Board, scene: np.ndarray, rate: int = RATE) -> None:
     """In a loop, into the other end of the card, as microphones that are never silent."""
     board.write("scene.raw", scene.tobytes())
-    player = f"aplay -q -D hw:Loopback,0 -t raw -f S16_LE -c {scene.shape[1]} -r {RATE} --buffer-time 4000000"
+    form = f"-f S{8 * scene.itemsize}_LE -c {scene.shape[1]} -r {rate}"
+    player = f"aplay -q -D hw:Loopback,0 -t raw {form} --buffer-time 4000000"
     board.run(f"sudo systemd-run -q --same-dir -p Nice=-15 sh -c 'while cat scene.raw; do :; done | {player}'")
     board.wait_for("grep -q RUNNING /proc/asound/Loopback/pcm0p/sub0/status")
 
 
 def set_up(board: Board, scene_file: Path) -> None:
     board.write("scene.flac", scene_file.read_bytes())
+    led = board.read("ls /sys/class/leds | grep capslock").decode().strip()
+    board.run(f"""echo 'led = "{led}"' | sudo tee {CONFIG}""")
     board.run(f"sudo neckband setup --device {CARD} --file scene.flac")
     expect(recording(board), "setup starts the service")
     board.run("sleep 12 && neckband status && neckband doctor")  # with no sudo: setup has added us to the group
     status = json.loads(board.read("neckband status --json"))
     expect(status["method"]["used"] == "guided", f"the guided method keeps up (load {status['load']:.2f})")
     expect(status["overruns"] == status["gaps"] == 0, "status and doctor cost no sample")
+    expect(service_memory(board, "VmLck") >= service_memory(board, "VmRSS"), "its memory is locked against swap")
+    expect(board.read(f"cat /sys/class/leds/{led}/brightness") == b"1\n", "the LED is lit, with no reboot")
 
 
 def cut_power(board: Board) -> int:
@@ -96,6 +117,27 @@ def check_recording(board: Board, scene: np.ndarray, captured: int, boot_id: str
     expect(turns and voice.any() and not voice.all(), f"the self track holds the wearer's turns ({turns})")
 
 
+def record_on_exfat(board: Board) -> None:
+    """Opus at 16 kHz from the 48 kHz card, onto a disk that is mounted after the service has started."""
+    board.run(f"truncate -s 900M stick && /sbin/mkfs.exfat stick >/dev/null && sudo mkdir -p {STICK}")
+    board.run(f'echo "$PWD/stick {STICK} exfat nofail,noauto,{STICK_OPTIONS} 0 0" | sudo tee -a /etc/fstab')
+    restart_with(board, store=f"{STICK}/neckband", rate=RATE, format="opus", segment_seconds=5)
+    board.run(f"! neckband status && sudo mount {STICK}")
+    board.wait_for(f"test $(find {STICK} -name ambient.opus | wc -l) -ge 3")
+    expect("resampled to 16000 Hz" in board.run("neckband status"), "a 48 kHz card gives 16 kHz Opus on exFAT")
+    board.run("neckband delete --from -4s --yes && sudo systemctl stop neckband")
+    board.run(f"neckband verify && neckband list && neckband export -o {STICK}/out")
+
+
+def record_at_48_khz(board: Board) -> None:
+    closed = len(checksums(board, CLOSED_AUDIO))
+    restart_with(board)
+    board.wait_for(f"sleep 5; test $(find {STORE} -name '{CLOSED_AUDIO}' -not -path '*/open/*' | wc -l) -gt {closed}")
+    peak = service_memory(board, "VmHWM")
+    board.run("neckband status")
+    expect(peak <= MOST_MEGABYTES, f"a whole segment at 48 kHz takes {MOST_MEGABYTES} MB or less ({peak:.1f} MB)")
+
+
 def upgrade(board: Board, package: Path) -> None:
     def service_pid() -> bytes:
         return board.read("systemctl show -P MainPID neckband")
@@ -130,6 +172,10 @@ def main(image: Path, folder: Path, scene_file: Path) -> None:
         captured = cut_power(board)
     with booted(image, folder / "disk") as board:
         check_recording(board, scene, captured, boot_id)
+        board.run("sudo systemctl stop neckband")  # it would hold the loopback at 16 kHz
+        play(board, as_eight_slots(scene[4 * RATE : 12 * RATE]), 3 * RATE)
+        record_on_exfat(board)
+        record_at_48_khz(board)
         upgrade(board, folder / "next.deb")
         remove(board)
 

@@ -20,7 +20,10 @@ from neckband.separation.separator import Separator
 from neckband.service.clock_memory import ClockMemory
 from neckband.service.pace import TOO_SLOW
 from neckband.storage.format.clock import EARLIEST_UTC, hardware_clocks
+from neckband.storage.write.mounts import NoDisk, check_mounted
+from neckband.storage.write.space import can_make_room
 
+MOUNTS = Path("/proc/self/mountinfo")
 DAY_SECONDS = 86400
 TRIAL_SECONDS = 3  # of audio; also the most wall time that the trial takes
 
@@ -49,6 +52,12 @@ def mixer(device: str, something_is_dead: bool) -> Finding:
 
 
 def disk(config: Config, service_writes_there: bool) -> Finding:
+    try:
+        check_mounted(config.store)
+    except NoDisk as error:
+        return fault(
+            "disk", "no disk", f"{error.strerror}.", "`lsblk -f` lists the disks; `sudo mount -a` mounts them."
+        )
     place = next(folder for folder in (config.store, *config.store.parents) if os.path.exists(folder))  # noqa: PTH110
     if os.statvfs(place).f_flag & os.ST_RDONLY:
         cure = "Look in `dmesg`: a failing SD card turns read-only. Copy the recordings off and replace it."
@@ -56,14 +65,28 @@ def disk(config: Config, service_writes_there: bool) -> Finding:
     if not place.is_dir():
         return fault("disk", "broken config", f"{place} is not a folder.", "Set `store` in the config to a folder.")
     free_mb = shutil.disk_usage(place).free / 1e6
-    if free_mb <= config.reserve_mb and config.when_full == "stop":
+    if free_mb <= config.reserve_mb and (config.when_full == "stop" or not can_make_room(config)):
         detail = f"{config.store} has {free_mb:,.0f} MB free, and {config.reserve_mb:,} MB are kept in reserve."
-        cure = 'Copy recordings off and `neckband delete` them, or set when_full = "delete-oldest" in the config.'
+        cure = 'Move recordings to a laptop with `neckband pull --free`, or set when_full = "delete-oldest".'
+        if not can_make_room(config):
+            cure = "Even with no recordings it would be full. Lower `reserve_mb` in the config, or remove other files."
         return fault("disk", "full disk", detail, cure)
     if not service_writes_there and not os.access(place, os.W_OK | os.X_OK):
         cure = "Run `sudo adduser $USER neckband` and log in again, or set `store` to a folder of your own."
         return fault("disk", "no permission", f"you may not write to {place}.", cure)
-    return ok("disk", f"{config.store}, {max(0, free_mb - config.reserve_mb) / 1000:,.1f} GB above the reserve")
+    detail = f"{config.store}, {max(0, free_mb - config.reserve_mb) / 1000:,.1f} GB above the reserve"
+    if (kind := file_system(place)) in ("exfat", "vfat"):
+        risk = f"{kind} has no journal, so a power cut can damage earlier recordings."
+        return note("disk", f"{detail}. {risk}", "Format the disk as ext4 for a band that runs until its battery ends.")
+    return ok("disk", detail)
+
+
+def file_system(place: Path) -> str:
+    """Its type, such as "ext4"."""
+    device = place.stat().st_dev
+    row = rf"(?m)^\d+ \d+ {os.major(device)}:{os.minor(device)} .* - (\S+)"
+    found = re.search(row, MOUNTS.read_text(errors="replace") if MOUNTS.exists() else "")
+    return found[1] if found else ""
 
 
 def clock(has_quiet_hours: bool) -> Finding:

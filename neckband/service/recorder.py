@@ -33,6 +33,7 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 class Recorder:
     def __init__(self, config: Config, seconds: float | None = None) -> None:
+        system.keep_memory_small()
         system.forbid_core_dumps()
         # Swap holds nothing that a plain store with both tracks does not, so only the others are warned.
         may_swap = not system.keep_memory_private() and bool(config.age_recipients or config.one_sided)

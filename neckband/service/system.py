@@ -7,7 +7,9 @@ import resource
 import socket
 
 CAPTURE_PRIORITY = 20  # SCHED_FIFO; below the kernel's interrupt threads at 50
-PR_SET_DUMPABLE = 4
+PR_SET_DUMPABLE, PR_SET_THP_DISABLE = 4, 41
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+LARGE_BYTES = 1 << 20  # more than any array of one block, and less than a segment's files
 MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT = 1, 2, 4
 
 
@@ -21,6 +23,16 @@ def notify(message: str) -> None:
 def hurry_this_thread() -> None:
     with contextlib.suppress(OSError):  # allowed by the unit's LimitRTPRIO
         os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(CAPTURE_PRIORITY))
+
+
+def keep_memory_small() -> None:
+    """Left alone, glibc keeps a heap for each thread, and the space of each closed segment. Linux rounds up to 2 MB."""
+    libc = ctypes.CDLL(None)
+    libc.prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    if hasattr(libc, "mallopt"):  # musl has none
+        libc.mallopt(M_ARENA_MAX, 1)
+        libc.mallopt(M_MMAP_THRESHOLD, LARGE_BYTES)
+        libc.mallopt(M_TRIM_THRESHOLD, 4 * LARGE_BYTES)
 
 
 def forbid_core_dumps() -> None:

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import re
 import subprocess
 import time
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from neckband.config import Config
 from neckband.diagnostics import machine
 from neckband.separation.separator import Separator
 from neckband.storage.format import clock
@@ -94,7 +96,9 @@ def test_a_fault_in_the_sound_is_named_with_its_cure(plug_in, faults, samples, n
     [
         ('device = "hw:CARD=absent"', "wrong card", "set `device`"),
         ("channels = 8", "unsupported format", "only 6 channels"),
-        ("reserve_mb = 1_000_000_000", "full disk", "neckband delete"),
+        ("reserve_mb = 1_000_000_000", "full disk", "Lower `reserve_mb`"),
+        ('reserve_mb = 1_000_000_000\nwhen_full = "delete-oldest"', "full disk", "Lower `reserve_mb`"),
+        ('store = "/media/absent/stick/neckband"', "no disk", "no disk is mounted"),
         ('methd = "mono"', "broken config", 'Did you mean "method"'),
         ("air = [0, 1", "broken config", "key = value"),
     ],
@@ -116,6 +120,17 @@ def test_a_store_that_may_not_be_written_is_named(plug_in, faults, monkeypatch, 
     plug_in(MIX)
     monkeypatch.setattr("os.access", lambda path, mode: path != tmp_path)  # root may write anywhere
     assert_only(faults(), "no permission", "may not write")
+
+
+def test_a_store_on_exfat_passes_with_a_note_on_power_cuts(monkeypatch, tmp_path):
+    device = tmp_path.stat().st_dev
+    row = f"71 25 {os.major(device)}:{os.minor(device)} / /mnt/stick rw,relatime shared:9 - exfat /dev/sda1 rw\n"
+    config = Config(store=tmp_path, reserve_mb=1)
+    assert machine.disk(config, False).level == "ok"
+    (tmp_path / "mountinfo").write_text(row)
+    monkeypatch.setattr(machine, "MOUNTS", tmp_path / "mountinfo")
+    finding = machine.disk(config, False)
+    assert finding.level == "note" and "exfat has no journal" in finding.detail
 
 
 def test_a_muted_input_is_blamed_only_when_a_microphone_is_silent(plug_in, faults, tmp_path):

@@ -30,7 +30,8 @@ def sshd(folder, environment=None):
         port = placeholder.getsockname()[1]
     (folder / "neckband").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m neckband "$@"\n')
     (folder / "neckband").chmod(0o755)
-    variables = {"PATH": f"{folder}:/usr/bin:/bin", "PYTHONPATH": Path(__file__).parents[2], **(environment or {})}
+    variables = {"HOME": folder}  # so that the shell reads no start-up file of the user's
+    variables |= {"PATH": f"{folder}:/usr/bin:/bin", "PYTHONPATH": Path(__file__).parents[2], **(environment or {})}
     server = {
         "ListenAddress": f"127.0.0.1:{port}",
         "HostKey": folder / "host",

@@ -1,15 +1,15 @@
 """What a pull knows of the store that it copies: all but the segments, in a scratch folder."""
 
 import re
-import shutil
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from neckband.config import NAME
 from neckband.errors import NeckbandError
 from neckband.storage.format.identity import IDENTITY_NAME, Identity, id_of, read_identity
 from neckband.storage.format.layout import CLOCK_FILE, DAY_NAME, OPEN_FOLDER, REMOVED_FOLDER, segment_name
+from neckband.storage.format.pulled import PULLED_FILE
 from neckband.storage.format.record import RECORD_FILE, Record
 from neckband.storage.pull.source import Source
 from neckband.storage.read.catalog import Catalog, Day
@@ -32,24 +32,30 @@ class Changed(NeckbandError):
 class Band:
     """The source's days, identity and removals as they were when the pull began."""
 
-    def __init__(self, source: Source, scratch: Path) -> None:
+    def __init__(self, source: Source, scratch: Path, to_compare: Callable[[str], list[int]]) -> None:
+        """Each call on the band starts a shell there, so this makes few. `to_compare` names records to fetch ahead."""
         self.source, self._scratch = source, scratch
-        self._sequences: dict[int, list[int]] = {}  # by each listed day's first
         names = source.listing([".", OPEN_FOLDER, REMOVED_FOLDER])  # a removal moves from the second to the third
         folders = list(filter(DAY_NAME.fullmatch, names))
-        identities = list(filter(IDENTITY_NAME.fullmatch, names))
+        identities = list(filter(None, map(IDENTITY_NAME.fullmatch, names)))
         if not (folders or identities or OPEN_FOLDER in names):
             raise NeckbandError(f"{source.text} is not a store. Name the folder that holds the day folders.")
-        self._marks = expiry_marks(_within(REMOVED_FOLDER, names))
+        self.is_archive = PULLED_FILE in names
         self.journals = [int(name[:-8]) for name in _within(OPEN_FOLDER, names) if re.fullmatch(r"\d+\.journal", name)]
-        removals = set(filter(REMOVAL_NAME.fullmatch, _within(OPEN_FOLDER, names) + _within(REMOVED_FOLDER, names)))
-        small = [f"{folder}/{name}" for folder in (OPEN_FOLDER, REMOVED_FOLDER) for name in removals]
-        source.fetch(identities + small + [f"{folder}/{CLOCK_FILE}" for folder in folders], scratch)
+        self._marks = expiry_marks(_within(REMOVED_FOLDER, names))
+        self._sequences: dict[int, list[int]] = {}  # by each listed day's first
         for folder in folders:
-            (scratch / folder).mkdir(exist_ok=True)
+            (scratch / folder).mkdir()
         self.days = Catalog(scratch).days()
         self._firsts = [day.first for day in self.days]
-        self._list(self.days[:1] + self.days[-1:])  # every pull needs these two
+        self._fetched = {sequence for match in identities for sequence in to_compare(match[1])}
+        removals = set(filter(REMOVAL_NAME.fullmatch, _within(OPEN_FOLDER, names) + _within(REMOVED_FOLDER, names)))
+        small = [f"{folder}/{name}" for folder in (OPEN_FOLDER, REMOVED_FOLDER) for name in removals]
+        small += [f"{folder}/{CLOCK_FILE}" for folder in folders] + [match[0] for match in identities]
+        small += [f"{path}/{RECORD_FILE}" for sequence in self._fetched for path in self.paths(sequence)]
+        with source.fetching(small, scratch):
+            self._list(self.days[:1] + self.days[-1:])  # every pull needs these two
+        self.days = Catalog(scratch).days()  # now with their corrections
         self.unfinished = unfinished_removals(scratch)
         self.finished = finished_removals(scratch)
         self._saved = read_identity(scratch)
@@ -86,11 +92,10 @@ class Band:
         return [f"{path.name}/{segment_name(sequence)}" for path in day.paths] if day else []
 
     def record(self, sequence: int) -> Record | None:
-        day = self.day_of(sequence)
-        self.source.fetch([f"{path}/{RECORD_FILE}" for path in self.paths(sequence)], self._scratch)
-        segment = day.segment(sequence) if day else None
-        for path in self.paths(sequence):
-            shutil.rmtree(self._scratch / path, ignore_errors=True)
+        if sequence not in self._fetched:
+            self.source.fetch([f"{path}/{RECORD_FILE}" for path in self.paths(sequence)], self._scratch)
+            self._fetched.add(sequence)
+        segment = day.segment(sequence) if (day := self.day_of(sequence)) else None
         return segment.record if segment and segment.record.samples else None
 
     def _first_id(self) -> str:

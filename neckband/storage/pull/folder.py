@@ -11,7 +11,7 @@ from neckband import disk
 from neckband.errors import NeckbandError
 from neckband.storage.format.identity import Identity, read_identity
 from neckband.storage.format.layout import DAY_NAME, OPEN_FOLDER
-from neckband.storage.format.pulled import read_pulled
+from neckband.storage.format.pulled import PULLED_FILE, read_pulled
 from neckband.storage.pull.band import Band
 from neckband.storage.read.catalog import Catalog, is_store
 from neckband.storage.read.stores import stores_in
@@ -26,6 +26,7 @@ def locked_folder(archive: Path, band: Band) -> Iterator[Catalog]:
     with contextlib.ExitStack() as locks:
         with _choosing(archive):
             folder = next((each for each in stores_in(archive) if _is_copy(Catalog(each), band)), None)
+            is_new = not folder
             if not folder:
                 disk.make_folder(folder := _unused_folder(archive, band))
                 Identity(band.identity.id, band.name).save(folder)
@@ -33,10 +34,22 @@ def locked_folder(archive: Path, band: Band) -> Iterator[Catalog]:
             if (descriptor := disk.try_lock(folder)) is None:
                 raise NeckbandError(f"another pull or a recorder is using {folder}. Wait for it, or stop it.")
             locks.callback(os.close, descriptor)
-            _refuse_the_source_itself(folder, band)
+            if not is_new and band.is_archive == (folder / PULLED_FILE).exists():
+                _refuse_the_source_itself(folder, band)
             folder = _take_identity(folder, band)
         with changing(folder):
             yield Catalog(folder)
+
+
+def to_compare(archive: Path, store_id: str) -> list[int]:
+    """The segments by which `locked_folder` will most likely tell whether a folder is this store's."""
+    copies = (Catalog(folder) for folder in stores_in(archive) if (folder / Identity(store_id, "").file_name).exists())
+    return list(map(_newest_whole, copies))
+
+
+def _newest_whole(catalog: Catalog) -> int:
+    newest = next((found[-1] for day in reversed(catalog.days()) if (found := day.sequences())), 0)
+    return newest - (newest == read_pulled(catalog.path).open)
 
 
 def _prepare(archive: Path, band: Band) -> None:
@@ -75,7 +88,7 @@ def _is_copy(catalog: Catalog, band: Band) -> bool:
         return False
     if not newest or not (has_same_id or not newest.record.store):
         return has_same_id
-    sequence = min(newest.record.sequence - (newest.record.sequence == read_pulled(catalog.path).open), band.newest())
+    sequence = min(_newest_whole(catalog), band.newest())
     ours, theirs = catalog.segment(sequence), band.record(sequence)
     return ours.record.origin == theirs.origin if ours and ours.record.samples and theirs else has_same_id
 

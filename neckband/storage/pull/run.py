@@ -1,5 +1,6 @@
 """One pull, step by step. Each step may be cut short at any moment, and the next pull does it again."""
 
+import functools
 import itertools
 import math
 import shutil
@@ -14,7 +15,7 @@ from neckband import disk
 from neckband.storage.format.layout import INCOMING_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
 from neckband.storage.format.pulled import PULLED_FILE, read_pulled
 from neckband.storage.pull.band import Band, Changed
-from neckband.storage.pull.folder import locked_folder
+from neckband.storage.pull.folder import locked_folder, to_compare
 from neckband.storage.pull.receive import Arrival, Receiver
 from neckband.storage.pull.source import Source
 from neckband.storage.pull.vouch import vouches_for
@@ -64,7 +65,7 @@ def pull(source: Source, archive: Path, options: PullOptions, progress: Progress
     for tries_left in reversed(range(TRIES)):
         try:
             with tempfile.TemporaryDirectory(prefix="neckband-") as scratch:
-                band = Band(source, Path(scratch))
+                band = Band(source, Path(scratch), functools.partial(to_compare, archive))
                 with locked_folder(archive, band) as catalog:
                     _Pull(band, catalog, options, outcome, progress).run()
             break

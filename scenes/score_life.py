@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile as sf
@@ -31,6 +32,19 @@ def labels(file: Path, length: int) -> np.ndarray:
     return mask([line.split("\t") for line in file.read_text().splitlines()], length)
 
 
+def wearer_silent(truth: dict[str, Any], length: int) -> np.ndarray:
+    silent = ~maximum_filter1d(mask(truth["wearer"], length), RATE)
+    silent[: truth.get("fault", 0) * RATE] = False
+    return silent
+
+
+def others_f1(truth: dict[str, Any], got: np.ndarray) -> tuple[int, int]:
+    """Its numerator and denominator."""
+    want = mask(truth["others"], len(got))
+    clear = wearer_silent(truth, len(got)) & (maximum_filter1d(want, RATE // 2) == minimum_filter1d(want, RATE // 2))
+    return 2 * (want & got & clear).sum(), (want & clear).sum() + (got & clear).sum()
+
+
 def tally(scene: Path, out: Path, sums: dict[str, np.ndarray]) -> None:
     """Adds to each figure's numerator and denominator."""
     truth, true = json.loads((scene / "truth.json").read_text()), sf.read(scene / "self.wav")[0]
@@ -43,13 +57,10 @@ def tally(scene: Path, out: Path, sums: dict[str, np.ndarray]) -> None:
             power = true[span] ** 2
             sums[f"{group}: {kind} found (%)"] += 100 * (power[turns[span]].sum() > power.sum() / 2), 1
             sums[f"{group}: {kind} SDR (dB)"] += min(30, 10 * np.log10(power.sum() / (error[span] @ error[span]))), 1
-    silent = ~maximum_filter1d(mask(truth["wearer"], len(true)), RATE)
-    silent[: first * RATE] = False
+    silent = wearer_silent(truth, len(true))
     sums[f"{group}: false turns (s a silent hour)"] += 3600 * (turns & silent).sum(), silent.sum()
     if "others" in truth and (out / "others.txt").exists():
-        want, got = mask(truth["others"], len(true)), labels(out / "others.txt", len(true))
-        clear = silent & (maximum_filter1d(want, RATE // 2) == minimum_filter1d(want, RATE // 2))
-        sums["other speech: F1"] += 2 * (want & got & clear).sum(), (want & clear).sum() + (got & clear).sum()
+        sums["other speech: F1"] += others_f1(truth, labels(out / "others.txt", len(true)))
 
 
 def run(scenes: list[Path], command: str) -> dict[str, float]:

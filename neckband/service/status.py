@@ -88,7 +88,7 @@ class Monitor:
         elif self._pipeline.stuck:
             yield f"no sound has arrived for over {spoken(STUCK_SECONDS)}. Look in `dmesg`."
         if store.storing and store.hours_left < FEW_HOURS and self._config.when_full == "stop":
-            yield "the store has room for less than an hour. Copy recordings off and `neckband delete` them."
+            yield "the store has room for less than an hour. Collect it with `neckband pull --free`."
         yield separation.reason
         if clipping := [str(slot) for slot, health in separation.health.items() if health == "clipping"]:
             yield f"clipping in slot {', '.join(clipping)}. Lower the gain with `alsamixer`."

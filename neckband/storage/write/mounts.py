@@ -17,23 +17,24 @@ class NoDisk(OSError):
 
 def mount_point(store: Path) -> Path:
     """Of the disk that holds this path now."""
-    return _deepest(store.resolve(), MOUNTED)
+    return _mount_points(store, MOUNTED)[0]
 
 
 def check_mounted(store: Path, was_on: Path | None = None) -> None:
     """The store belongs on the disk that it was on, or that fstab names."""
-    path, mounted = store.resolve(), mount_point(store)
-    for expected in (was_on, _deepest(path, FSTAB)):
-        if expected and mounted in expected.parents:
+    path, mounted = store.resolve(), _mount_points(store, MOUNTED)
+    for expected in (was_on, _mount_points(store, FSTAB)[0]):
+        if expected and path.is_relative_to(expected) and expected not in mounted:
             raise NoDisk(expected)
-    if mounted == Path("/") and not path.parent.exists() and any(map(path.is_relative_to, REMOVABLE_MEDIA)):
+    if any(map(path.is_relative_to, REMOVABLE_MEDIA)) and not path.parent.exists() and len(mounted[0].parts) <= 2:
         raise NoDisk(path.parent)
 
 
-def _deepest(path: Path, table: Path) -> Path:
+def _mount_points(store: Path, table: Path) -> list[Path]:
+    """Those of the table that lie on the way to the store, from the deepest to the root."""
     lines = table.read_text(errors="surrogateescape").splitlines() if table.exists() else []
-    fields = (line.split() for line in lines if not line.lstrip().startswith("#"))
+    rows = (line.split() for line in lines if not line.lstrip().startswith("#"))
     # Both tables write a space in a path as \040.
-    points = {re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), row[1]) for row in fields if len(row) > 1}
-    folders = set(map(Path, points))
-    return next((folder for folder in (path, *path.parents) if folder in folders), Path("/"))
+    points = {re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), row[1]) for row in rows if len(row) > 1}
+    folders, path = {Path("/"), *map(Path, points)}, store.resolve()
+    return [folder for folder in (path, *path.parents) if folder in folders]

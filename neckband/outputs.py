@@ -13,13 +13,12 @@ import soundfile
 from numpy.typing import NDArray
 
 from neckband import pcm
+from neckband.core.output_names import LABELS, METADATA, OTHERS, PLOT, TRANSCRIPT_SRT, TRANSCRIPT_TEXT, WORDS_FILES
 from neckband.core.terminal import printable
 from neckband.errors import NeckbandError
 from neckband.turns import merged
 
-LABELS, OTHERS, METADATA = "speech.txt", "others.txt", "metadata.json"
-PLOT = "plot.png"
-DERIVED = (OTHERS, PLOT)  # an old one would pass for a description of the new tracks
+DERIVED = (OTHERS, PLOT, TRANSCRIPT_TEXT, TRANSCRIPT_SRT)  # an old one would pass for a description of the new tracks
 STAGING = ".unfinished-"
 METADATA_FORMAT = 1
 WAV_MOST_BYTES = 2**32 - 2**16
@@ -108,8 +107,8 @@ class Outputs:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
             if self._force and (self.folder / METADATA).exists():  # otherwise they are not ours
-                for name in DERIVED:
-                    (self.folder / name).unlink(missing_ok=True)
+                for path in (*(self.folder / name for name in DERIVED), *self.folder.glob(WORDS_FILES)):
+                    path.unlink(missing_ok=True)
             for file in files:
                 file.replace(self.folder / file.name)
         finally:

@@ -18,6 +18,8 @@ COMMANDS = {
     "record": "Record from a sound card into a store.",
     "list": "Show what a store holds.",
     "report": "Show who spoke when, by day, hour or conversation.",
+    "transcribe": "Write down who said what.",
+    "search": "Find words in the transcripts.",
     "export": "Join stored segments into audio and label files.",
     "verify": "Check a store against its checksums.",
     "delete": "Remove a range of time from a store.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 
+from neckband.storage.format import words
 from neckband.storage.format.record import MEASURES_STREAM
 
 # Takes a file's plain bytes, the start and stop of the deleted samples, and their tracks (none named means all).
@@ -15,4 +16,4 @@ def _cut_measures(data: bytes, start: int, stop: int, tracks: Collection[str]) -
     return without(data, start, stop, tracks)
 
 
-CUTTERS: dict[str, Cutter] = {MEASURES_STREAM: _cut_measures}
+CUTTERS: dict[str, Cutter] = {MEASURES_STREAM: _cut_measures, words.WORDS_FILE: words.without}

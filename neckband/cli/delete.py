@@ -56,7 +56,7 @@ def command(
     asked = parse_range(start, stop, now.utc, bare_numbers=False)
     catalog = one_store(store)
     check_writable(catalog)
-    if not is_closed(catalog, look_up(catalog, asked, now)):
+    if not is_closed(catalog, asked, now):
         settle(catalog)
     wanted = look_up(catalog, asked, now)
     if resumed := bool(unfinished_removals(catalog.path)):

@@ -13,7 +13,7 @@ import pytest
 
 from neckband.storage.format.record import outside
 from neckband.storage.read.catalog import Catalog
-from neckband.storage.remove import cut
+from neckband.storage.remove import cut, settle
 from tests.storage.rig import NOON, RATE, Recording, contents, gaps, identities_of, new_key, records, report, signal
 from tests.storage.test_format import FORMAT_1
 
@@ -182,6 +182,15 @@ def test_the_last_seconds_are_counted_along_the_recording_whatever_the_clock_say
 def test_the_time_between_boots_counts_as_far_as_it_is_known(cli, store, board, sure, seconds):
     board.reboot(NOON, sure).record(store, 12).reboot(board.utc + 28).record(store, 2)  # a boot takes 20 s
     assert report(cli, "delete", "--store", store, "--from", "-32s", "--yes")["seconds"] == seconds
+
+
+def test_just_after_a_boot_the_last_seconds_are_not_the_earlier_boots(cli, store, board, monkeypatch):
+    board.record(store, 8).reboot(board.utc - 1800, sure=False)
+    recording = Recording(store, board=board).record(1)  # of which nothing is on the disk yet
+    monkeypatch.setattr(settle.time, "sleep", lambda _: recording.record(0.25))
+    deleted = report(cli, "delete", "--store", store, "--from", "-5s", "--to", "now", "--yes")
+    assert (deleted["deleted"], deleted["seconds"]) == ([3], 1)
+    recording.close()
 
 
 def test_audio_that_a_stalled_disk_holds_up_is_deleted_too(cli, store):

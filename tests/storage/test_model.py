@@ -154,6 +154,8 @@ class Band:
         """As it is typed; the places that it means; and those that it may or may not reach."""
         kind, seen = self.rng.choice(["ago", "times", "times", "numbers"]), list(self.seen.values())
         oldest = min(records(self.store), key=lambda record: record.sequence, default=None)
+        if not (self.recording or any(record.boot_id == self.board.boot_id for record in seen)):
+            self.record(2)  # or "before now" would be counted from the end of an earlier boot
         if kind == "ago" or not oldest:
             seconds = self.rng.randrange(1, 40) / 4  # less than a boot takes, so it stays within this one
             start = self.now - round(seconds * RATE)

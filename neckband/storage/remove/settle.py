@@ -4,9 +4,12 @@ import os
 import time
 
 from neckband import disk
+from neckband.core.times.ranges import Ago, Asked
 from neckband.errors import NeckbandError
-from neckband.storage.format.clock import boot_seconds, read_clock
-from neckband.storage.read.catalog import Catalog, Range
+from neckband.storage.format.clock import boot_seconds
+from neckband.storage.read.ages import Now
+from neckband.storage.read.catalog import Catalog
+from neckband.storage.read.lookup import look_up
 from neckband.storage.write import filing
 from neckband.storage.write.lock import POLL_SECONDS, close_request
 
@@ -19,16 +22,18 @@ def check_writable(catalog: Catalog) -> None:
         raise NeckbandError(f"cannot write to {catalog.path}, so nothing was removed. Is it read-only, or not yours?")
 
 
-def is_closed(catalog: Catalog, wanted: Range) -> bool:
+def is_closed(catalog: Catalog, asked: Asked, now: Now) -> bool:
     """Whether nothing of the range can be in the open segment, or still on its way there."""
-    last = catalog.last_closed()
+    last, wanted = catalog.last_closed(), look_up(catalog, asked, now)
     if not last or any(wanted.touches(segment.record) for segment in catalog.open_segments()):
         return False
     record = last.record
+    if record.boot_id != now.boot_id and any(isinstance(edge, Ago) for edge in asked):
+        return False  # counting back would pass over what this boot has heard and not yet stored
     if wanted.last == record.sequence and record.samples < wanted.stop_sample < float("inf"):
         return False  # a moment after the last that is on the disk
     # The open segment may have nothing on disk yet, and after a step of the clock it may be dated before the last.
-    return wanted.last <= record.sequence or wanted.stop <= record.end_utc <= read_clock().boot_utc + boot_seconds()
+    return wanted.last <= record.sequence or wanted.stop <= record.end_utc <= now.utc
 
 
 def settle(catalog: Catalog) -> None:

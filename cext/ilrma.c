@@ -1,15 +1,17 @@
 #include "ilrma.h"
 
+#include <stdbool.h>
+
 #include "matrix.h"
 
-#define CHUNK 16       /* frames whose outer products fit the first-level cache */
-#define LONG_CHUNK 128 /* the same for one source's variances */
+#define CHUNK 48       /* frames whose sources and weights fit the first-level cache */
+#define LONG_CHUNK 256 /* the same for one source's variances */
 #define BASES_AT_ONCE 5
 #define MOST_POWER 64 /* where fixed point saturates; it also keeps one sudden sound from upsetting the fit */
 #define LOADING 1e-6f /* a few roundings of float32 */
 
 INLINE void load_all(int count, const float *from, vc *to) {
-    UNROLL for (int i = 0; i < count; i++) to[i] = load_complex(from, i);
+    for (int i = 0; i < count; i++) to[i] = load_complex(from, i);
 }
 
 /* 1 / r for up to GROUP frames of one source, where r = floor + Σ t v. */
@@ -29,24 +31,33 @@ INLINE void invert_variances(Sizes s, int count, const float *t, const float *v,
     if (j < count) invert_group(s, count - j, t, v + j, floor, inverse + j * stride, stride);
 }
 
-/* Memory is slower than these loops unless it is asked early. */
-INLINE void prefetch(const float *from, int rows) {
-    UNROLL for (int row = 0; row < rows; row += 2) __builtin_prefetch(from + row * TILE);
+/* y = W x, a column at a time, so that the sums do not wait for one another. */
+INLINE void demix_frame(int size, const vc *w, const float *x, vc *y) {
+    UNROLL for (int m = 0; m < size; m++) {
+        vc input = load_complex(x, m);
+        UNROLL for (int n = 0; n < size; n++) {
+            vc entry = w[n * size + m];
+            IN_ORDER(entry.re);
+            IN_ORDER(entry.im);
+            y[n] = m ? cadd_mul(y[n], entry, input) : cmul(entry, input);
+            IN_ORDER(y[n].re);
+            IN_ORDER(y[n].im);
+        }
+    }
 }
 
 INLINE void demix_sized(int size, Sizes s, const float *matrix, const float *mixture, float *sources, float *powers) {
     for (ptrdiff_t bin = 0; bin < s.tiles * TILE; bin += LANES) {
-        vc w[MAX_ENTRIES], x[MAX_CHANNELS];
+        vc w[MAX_ENTRIES];
         load_all(size * size, matrix + AT(bin, 2 * size * size), w);
         for (ptrdiff_t j = 0; j < s.frames; j++) {
             ptrdiff_t at = AT(bin, s.frames * 2 * size) + j * 2 * size * TILE;
-            prefetch(mixture + at + CHUNK * 2 * size * TILE, 2 * size);
-            load_all(size, mixture + at, x);
-            UNROLL for (int n = 0; n < size; n++) {
-                vc y = dot(size, w + n * size, x);
-                if (sources) store_complex(sources + at, n, y);
-                else store(powers + (n * s.tiles * s.frames + j) * TILE + AT(bin, s.frames), vmin(cpower(y), splat(MOST_POWER)));
-            }
+            vc y[MAX_CHANNELS];
+            prefetch(mixture + at + AHEAD * 2 * size * TILE, 2 * size);
+            demix_frame(size, w, mixture + at, y);
+            UNROLL for (int n = 0; n < size; n++)
+                if (sources) store_complex(sources + at, n, y[n]);
+                else store(powers + (n * s.tiles * s.frames + j) * TILE + AT(bin, s.frames), vmin(cpower(y[n]), splat(MOST_POWER)));
         }
     }
 }
@@ -61,28 +72,49 @@ void KERNEL(source_powers)(Sizes s, const float *matrix, const float *mixture, f
     FOR_SIZE(s.channels, demix_sized, s, matrix, mixture, NULL, powers);
 }
 
+/* Adds two entries of each source's covariance, weighted: the parts of y[a] conj(y[b]), or the powers of y[a] and y[b]. */
+INLINE void add_two_entries(int size, bool powers, int a, int b, int frames, const vc *y, const vf *weights, vf *sums) {
+    vf first[MAX_CHANNELS] = {0}, second[MAX_CHANNELS] = {0};
+    for (int j = 0; j < frames; j++, y += size, weights += size) {
+        vc two = powers ? (vc){cpower(y[a]), cpower(y[b])} : cmul(y[a], cconj(y[b]));
+        UNROLL for (int n = 0; n < size; n++) {
+            vf weight = weights[n];
+            IN_REGISTER(weight);
+            first[n] += weight * two.re;
+            second[n] += weight * two.im;
+        }
+    }
+    UNROLL for (int n = 0; n < size; n++, sums += size * size) {
+        sums[a * size + (powers ? a : b)] += first[n];
+        if (a != b) sums[b * size + (powers ? b : a)] += second[n];
+    }
+}
+
 INLINE void covariances_sized(int size, Sizes s, const float *matrix, const float *mixture, Model model,
                               float *covariances) {
     const int entries = size * size;
     const ptrdiff_t bins = s.tiles * TILE;
     for (ptrdiff_t bin = 0; bin < bins; bin += LANES) {
-        vf outers[CHUNK * MAX_ENTRIES], weights[CHUNK * MAX_CHANNELS], sums[MAX_CHANNELS * MAX_ENTRIES];
-        vc w[MAX_ENTRIES], x[MAX_CHANNELS], y[CHUNK][MAX_CHANNELS];
-        load_all(entries, matrix + AT(bin, 2 * entries), w);
+        vf weights[CHUNK * MAX_CHANNELS], sums[MAX_CHANNELS * MAX_ENTRIES];
+        vc y[CHUNK * MAX_CHANNELS];
+        vc w[MAX_ENTRIES];
+        load_all(size * size, matrix + AT(bin, 2 * size * size), w);
         for (int e = 0; e < size * entries; e++) sums[e] = splat(0);
         for (ptrdiff_t start = 0; start < s.frames; start += CHUNK) {
             const int count = MIN(CHUNK, s.frames - start);
+            for (int j = 0; j < count; j++) {
+                const float *frame = mixture + AT(bin, s.frames * 2 * size) + (start + j) * 2 * size * TILE;
+                vc sources[MAX_CHANNELS];
+                prefetch(frame + AHEAD * 2 * size * TILE, 2 * size);
+                demix_frame(size, w, frame, sources);
+                UNROLL for (int n = 0; n < size; n++) y[j * size + n] = sources[n];
+            }
             for (int n = 0; n < size; n++)
                 invert_variances(s, count, model.bases + n * s.bases * bins + bin, model.activations + n * s.bases * s.frames + start,
                                  model.floor, weights + n, size);
-            for (int j = 0; j < count; j++) {
-                const float *frame = mixture + AT(bin, s.frames * 2 * size) + (start + j) * 2 * size * TILE;
-                prefetch(frame + CHUNK * 2 * size * TILE, 2 * size);
-                load_all(size, frame, x);
-                apply_matrix(size, w, x, y[j]);
-            }
-            for (int j = 0; j < count; j++) outer_product(size, y[j], outers + j * entries);
-            add_weighted(size, size, count, outers, weights, sums);
+            for (int a = 0; a < size; a += 2) add_two_entries(size, true, a, MIN(a + 1, size - 1), count, y, weights, sums);
+            for (int a = 1; a < size; a++)
+                for (int b = 0; b < a; b++) add_two_entries(size, false, a, b, count, y, weights, sums);
         }
         for (int e = 0; e < size * entries; e++)
             store(covariances + AT(bin, size * entries) + e * TILE, sums[e] * (1.0f / s.frames));
@@ -187,14 +219,13 @@ void KERNEL(sum_over_frames)(Sizes s, const float *powers, Model model, float *s
             }
 }
 
-INLINE void add_bins(int count, int first, Sizes s, const vf *misfits, const vf *weights, const float *t, const float *v,
-                     float *above, float *below) {
-    const ptrdiff_t bins = s.tiles * TILE;
+INLINE void add_bins(int count, int first, Sizes s, int bins, const vf *pairs, const float *t, const float *v, float *above,
+                     float *below) {
     vf top[BASES_AT_ONCE] = {0}, bottom[BASES_AT_ONCE] = {0};
-    for (ptrdiff_t bin = 0; bin < bins; bin += LANES, misfits += 2 * GROUP, weights += 2 * GROUP) {
-        vf misfit = *misfits, weight = *weights;
+    for (int bin = 0; bin < bins; bin += LANES, pairs += 2 * GROUP) {
+        vf misfit = pairs[0], weight = pairs[1];
         UNROLL for (int k = 0; k < count; k++) {
-            vf basis = load(t + (first + k) * bins + bin);
+            vf basis = load(t + (first + k) * s.tiles * TILE + bin);
             IN_REGISTER(basis);
             top[k] += misfit * basis;
             bottom[k] += weight * basis;
@@ -202,31 +233,31 @@ INLINE void add_bins(int count, int first, Sizes s, const vf *misfits, const vf 
     }
     UNROLL for (int k = 0; k < count; k++) {
         ptrdiff_t at = (first + k) * s.frames;
-        above[at] = v[at] * lane_sum(top[k]);
-        below[at] = v[at] * lane_sum(bottom[k]);
+        above[at] += v[at] * lane_sum(top[k]);
+        below[at] += v[at] * lane_sum(bottom[k]);
     }
 }
 
-void KERNEL(sum_over_bins)(Sizes s, const float *powers, Model model, float *scratch, float *sums) {
+void KERNEL(sum_over_bins)(Sizes s, const float *powers, Model model, float *sums) {
     FLUSH_DENORMALS;
     const ptrdiff_t bins = s.tiles * TILE, half = s.channels * s.bases * s.frames;
     for (int n = 0; n < s.channels; n++)
-        for (ptrdiff_t start = 0; start < s.frames; start += GROUP) {
-            const int count = MIN(GROUP, s.frames - start);
-            const ptrdiff_t at = n * s.bases * s.frames + start;
-            const float *t = model.bases + n * s.bases * bins;
-            vf *pair = (vf *)scratch; /* for each vector of bins and each frame: p / r², then 1 / r */
-            for (ptrdiff_t bin = 0; bin < bins; bin += LANES, pair += 2 * GROUP) {
-                const float *p = powers + n * bins * s.frames + AT(bin, s.frames) + start * TILE;
-                prefetch(p + GROUP * TILE, GROUP);
-                invert_variances(s, count, t + bin, model.activations + at, model.floor, pair + 1, 2);
-                for (int j = 0; j < count; j++) pair[2 * j] = load(p + j * TILE) * pair[2 * j + 1] * pair[2 * j + 1];
+        for (ptrdiff_t first = 0; first < bins; first += BIN_CHUNK)
+            for (ptrdiff_t start = 0; start < s.frames; start += GROUP) {
+                const int count = MIN(GROUP, s.frames - start), width = MIN(BIN_CHUNK, bins - first);
+                const ptrdiff_t at = n * s.bases * s.frames + start;
+                const float *t = model.bases + n * s.bases * bins + first;
+                vf pairs[BIN_CHUNK / LANES * GROUP * 2], *pair = pairs; /* for each vector of bins and each frame: p / r², 1 / r */
+                for (int bin = 0; bin < width; bin += LANES, pair += 2 * GROUP) {
+                    const float *p = powers + n * bins * s.frames + AT(first + bin, s.frames) + start * TILE;
+                    prefetch(p + GROUP * TILE, GROUP);
+                    invert_variances(s, count, t + bin, model.activations + at, model.floor, pair + 1, 2);
+                    for (int j = 0; j < count; j++) pair[2 * j] = load(p + j * TILE) * pair[2 * j + 1] * pair[2 * j + 1];
+                }
+                for (int j = 0; j < count; j++)
+                    FOR_BASES(s.bases, add_bins, s, width, pairs + 2 * j, t, model.activations + at + j, sums + at + j,
+                              sums + half + at + j);
             }
-            for (int j = 0; j < count; j++) {
-                pair = (vf *)scratch + 2 * j;
-                FOR_BASES(s.bases, add_bins, s, pair, pair + 1, t, model.activations + at + j, sums + at + j, sums + half + at + j);
-            }
-        }
 }
 
 void KERNEL(rescale)(ptrdiff_t count, const float *restrict sums, float least, float *restrict values) {

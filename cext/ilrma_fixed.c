@@ -10,11 +10,12 @@
 #include "integers.h"
 #include "matrix.h"
 
-#define CHUNK 16       /* frames whose weighted outer products fit a 64-bit sum */
-#define LONG_CHUNK 128 /* frames whose shares are summed before they are scaled down */
-#define ROW_HEADROOM 4 /* so that a row times x, 16 products, stays under 2⁶² */
-#define STEP_BITS 20   /* the Q format of one source's share in another */
+#define CHUNK 24         /* frames whose weighted outer products fit the first-level cache and a 64-bit sum */
+#define LONG_CHUNK 60    /* frames whose NMF terms fit a 64-bit sum */
+#define ROW_HEADROOM 4   /* so that a row times x, 16 products, stays under 2⁶² */
+#define STEP_BITS 20     /* the Q format of one source's share in another */
 #define LOADING_BITS 18
+#define IN_FOURS _Pragma("GCC unroll 4") /* on ARM, counting is a fifth of these short loops */
 
 typedef struct {
     vic entries[MAX_CHANNELS];
@@ -30,23 +31,51 @@ INLINE void load_rows(int size, const int32_t *from, Row *rows) {
     }
 }
 
-INLINE void apply_rows(int size, const Row *rows, const int32_t *frame, vic *y) {
-    vic x[MAX_CHANNELS];
-    UNROLL for (int m = 0; m < size; m++) x[m] = iload_complex(frame, m);
+/* W, ready for many frames. */
+typedef struct {
+    Factor re[MAX_CHANNELS], im[MAX_CHANNELS];
+    vi down; /* from a sum of products to Q24 */
+} ReadyRow;
+
+static void ready_rows(int size, const int32_t *from, ReadyRow *ready) {
+    Row rows[MAX_CHANNELS];
+    load_rows(size, from, rows);
     for (int n = 0; n < size; n++) {
-        vwc sum = {0};
-        UNROLL for (int m = 0; m < size; m++) sum = cadd_product(sum, rows[n].entries[m], x[m]);
-        y[n] = cnarrow(sum, rows[n].exponent + (30 - 24));
+        for (int m = 0; m < size; m++)
+            ready[n].re[m] = factor_of(rows[n].entries[m].re), ready[n].im[m] = factor_of(rows[n].entries[m].im);
+        ready[n].down = rows[n].exponent + (30 - 24);
+    }
+}
+
+INLINE void apply_rows(int size, const ReadyRow *rows, const int32_t *frame, vic *y) {
+    const int together = size % 2 ? 1 : 2; /* rows that share each load of x */
+    for (int first = 0; first < size; first += together) {
+        vwc sums[2] = {0};
+        UNROLL for (int m = 0; m < size; m++) {
+            vic x = iload_complex(frame, m);
+            Factor re = factor_of(x.re), im = factor_of(x.im);
+            UNROLL for (int n = 0; n < together; n++) {
+                const ReadyRow *row = rows + first + n;
+                sums[n].re = sub_factors(add_factors(sums[n].re, row->re[m], re), row->im[m], im);
+                sums[n].im = add_factors(add_factors(sums[n].im, row->re[m], im), row->im[m], re);
+                IN_ORDER(sums[n].re.even);
+                IN_ORDER(sums[n].re.odd);
+                IN_ORDER(sums[n].im.even);
+                IN_ORDER(sums[n].im.odd);
+            }
+        }
+        UNROLL for (int n = 0; n < together; n++) y[first + n] = cnarrow(sums[n], rows[first + n].down);
     }
 }
 
 INLINE void demix_sized(int size, Sizes s, const int32_t *matrix, const int32_t *mixture, int32_t *sources, int32_t *powers) {
     for (ptrdiff_t bin = 0; bin < s.tiles * TILE; bin += LANES) {
-        Row rows[MAX_CHANNELS];
-        load_rows(size, matrix + AT(bin, size * (2 * size + 1)), rows);
+        ReadyRow rows[MAX_CHANNELS];
+        ready_rows(size, matrix + AT(bin, size * (2 * size + 1)), rows);
         for (ptrdiff_t j = 0; j < s.frames; j++) {
             ptrdiff_t at = AT(bin, s.frames * 2 * size) + j * 2 * size * TILE;
             vic y[MAX_CHANNELS];
+            prefetch(mixture + at + AHEAD * 2 * size * TILE, 2 * size);
             apply_rows(size, rows, mixture + at, y);
             UNROLL for (int n = 0; n < size; n++) {
                 vi re = negate(y[n].re); /* never −2³¹, so the squares sum to less than 2⁶³ */
@@ -71,50 +100,48 @@ typedef struct {
     vi mantissa, up;
 } Inverse;
 
-INLINE void invert_group(Sizes s, int count, const int32_t *t, const int32_t *v, int32_t floor, Inverse *inverses) {
-    vi r[GROUP];
-    UNROLL for (int j = 0; j < GROUP; j++) r[j] = isplat(floor >> (28 - 25));
+INLINE Inverse invert(vi variance) {
+    vi up = headroom(variance);
+    return (Inverse){rough_reciprocal(shift_up(variance, up)), up};
+}
+
+/* r = floor + Σ t v for up to WIDE_SUMS frames of one source. It is at least one step, and under 64. */
+INLINE void sum_variances(Sizes s, int count, const int32_t *t, const int32_t *v, int32_t floor, vi *variances) {
+    vw r[WIDE_SUMS];
+    UNROLL for (int j = 0; j < WIDE_SUMS; j++) r[j] = product(isplat(floor), isplat(1 << 28));
     for (int k = 0; k < s.bases; k++, t += s.tiles * TILE, v += s.frames) {
         vi basis = iload(t);
-        UNROLL for (int j = 0; j < GROUP; j++) if (j < count) r[j] = add(r[j], mul_q31(basis, isplat(v[j])));
+        UNROLL for (int j = 0; j < WIDE_SUMS; j++) if (j < count) r[j] = add_multiple(r[j], basis, v[j]);
     }
-    UNROLL for (int j = 0; j < GROUP; j++) if (j < count) {
-        vi positive = imax(r[j], isplat(1)), up = headroom(positive);
-        inverses[j] = (Inverse){reciprocal(shift_up(positive, up), 2), up};
-    }
+    UNROLL for (int j = 0; j < WIDE_SUMS; j++) if (j < count)
+        variances[j] = clamp(bits_from(r[j], 32), 1, (1 << 30) - 1) * 2;
 }
 
-static void invert_variances(Sizes s, int count, const int32_t *t, const int32_t *v, int32_t floor, Inverse *inverses) {
+static void variances_of(Sizes s, int count, const int32_t *t, const int32_t *v, int32_t floor, vi *variances) {
     int j = 0;
-    for (; j + GROUP <= count; j += GROUP) invert_group(s, GROUP, t, v + j, floor, inverses + j);
-    if (j < count) invert_group(s, count - j, t, v + j, floor, inverses + j);
+    for (; j + WIDE_SUMS <= count; j += WIDE_SUMS) sum_variances(s, WIDE_SUMS, t, v + j, floor, variances + j);
+    if (j < count) sum_variances(s, count - j, t, v + j, floor, variances + j);
 }
 
-/* Packs y yᴴ as matrix.h does, for parts of y within ±2²⁸. The entries are within ±2²⁶. */
+/* Packs y yᴴ as matrix.h describes, for parts of y within ±2²⁸. The entries are within ±2²⁶. */
 INLINE void fixed_outer_product(int size, const vic *y, vi *packed) {
     UNROLL for (int a = 0; a < size; a++) UNROLL for (int b = 0; b <= a; b++) {
-        packed[a * size + b] = mul_q31(y[a].re, y[b].re) + mul_q31(y[a].im, y[b].im);
-        if (b < a) packed[b * size + a] = mul_q31(y[a].im, y[b].re) - mul_q31(y[a].re, y[b].im);
+        packed[a * size + b] = small_mul_q31(y[a].re, y[b].re) + small_mul_q31(y[a].im, y[b].im);
+        if (b < a) packed[b * size + a] = small_mul_q31(y[a].im, y[b].re) - small_mul_q31(y[a].re, y[b].im);
     }
 }
 
-INLINE void add_chunk(int size, int frames, const vi *outers, const vi *weights, vw *sums) {
-    const int entries = size * size;
-    for (int e = 0; e < entries; e += 2) {
-        const int next = e + 1 < entries ? e + 1 : e;
-        vw first[MAX_CHANNELS], second[MAX_CHANNELS];
-        UNROLL for (int n = 0; n < size; n++) first[n] = second[n] = (vw){0};
-        for (int j = 0; j < frames; j++) {
-            vi a = outers[j * entries + e], b = outers[j * entries + next];
-            UNROLL for (int n = 0; n < size; n++) {
-                first[n] = add_product(first[n], weights[j * size + n], a);
-                second[n] = add_product(second[n], weights[j * size + n], b);
+INLINE void add_chunk(int size, int frames, const vi *outers, const Factor *weights, vw *sums) {
+    const int entries = size * size, together = 2 * size <= WIDE_SUMS && size % 2 == 0 ? 2 : 1;
+    for (int e = 0; e < entries; e += together) {
+        vw parts[2][MAX_CHANNELS] = {0};
+        IN_FOURS for (int j = 0; j < frames; j++)
+            UNROLL for (int i = 0; i < together; i++) {
+                Factor outer = factor_of(outers[j * entries + e + i]);
+                UNROLL for (int n = 0; n < size; n++) parts[i][n] = add_factors(parts[i][n], weights[j * size + n], outer);
             }
-        }
-        UNROLL for (int n = 0; n < size; n++) {
-            sums[n * entries + e] = add_scaled(sums[n * entries + e], first[n], 34 - 22);
-            if (next != e) sums[n * entries + next] = add_scaled(sums[n * entries + next], second[n], 34 - 22);
-        }
+        UNROLL for (int i = 0; i < together; i++) UNROLL for (int n = 0; n < size; n++)
+            sums[n * entries + e + i] = add_scaled(sums[n * entries + e + i], parts[i][n], 34 - 22);
     }
 }
 
@@ -122,28 +149,32 @@ INLINE void covariances_sized(int size, Sizes s, const int32_t *matrix, const in
     const int entries = size * size;
     const ptrdiff_t bins = s.tiles * TILE;
     for (ptrdiff_t bin = 0; bin < bins; bin += LANES) {
-        Row rows[MAX_CHANNELS];
-        Inverse inverses[MAX_CHANNELS][CHUNK];
-        vi outers[CHUNK * MAX_ENTRIES], weights[CHUNK * MAX_CHANNELS];
+        ReadyRow rows[MAX_CHANNELS];
+        Factor weights[CHUNK * MAX_CHANNELS];
+        vi variances[MAX_CHANNELS][CHUNK], outers[CHUNK * MAX_ENTRIES], room[CHUNK];
+        vic y[CHUNK][MAX_CHANNELS];
         vw sums[MAX_CHANNELS * MAX_ENTRIES];
-        load_rows(size, matrix + AT(bin, size * (2 * size + 1)), rows);
+        ready_rows(size, matrix + AT(bin, size * (2 * size + 1)), rows);
         for (int e = 0; e < size * entries; e++) sums[e] = (vw){0};
         for (ptrdiff_t start = 0; start < s.frames; start += CHUNK) {
             const int count = MIN(CHUNK, s.frames - start);
             for (int n = 0; n < size; n++)
-                invert_variances(s, count, model.bases + n * s.bases * bins + bin,
-                                 model.activations + n * s.bases * s.frames + start, model.floor, inverses[n]);
+                variances_of(s, count, model.bases + n * s.bases * bins + bin,
+                             model.activations + n * s.bases * s.frames + start, model.floor, variances[n]);
             for (int j = 0; j < count; j++) {
-                /* Block scaling: y fills 28 bits, and the weights undo that, so that weight × outer product is Q34. */
-                vic y[MAX_CHANNELS];
-                apply_rows(size, rows, mixture + AT(bin, s.frames * 2 * size) + (start + j) * 2 * size * TILE, y);
-                vi up = block_headroom(size, y) - 3;
-                UNROLL for (int n = 0; n < size; n++) {
-                    y[n] = cshift(y[n], up);
-                    weights[j * size + n] = shift(inverses[n][j].mantissa, inverses[n][j].up - (2 * up + 18));
-                }
-                fixed_outer_product(size, y, outers + j * entries);
+                const int32_t *frame = mixture + AT(bin, s.frames * 2 * size) + (start + j) * 2 * size * TILE;
+                prefetch(frame + AHEAD * 2 * size * TILE, 2 * size);
+                apply_rows(size, rows, frame, y[j]);
             }
+            /* Block scaling: y fills 28 bits, and the weights undo that, so that weight × outer product is Q34. */
+            for (int j = 0; j < count; j++) room[j] = block_headroom(size, y[j]);
+            for (int j = 0; j < count; j++)
+                UNROLL for (int n = 0; n < size; n++) {
+                    Inverse inverse = invert(variances[n][j]);
+                    weights[j * size + n] = factor_of(shift(inverse.mantissa, inverse.up - (2 * (room[j] - 3) + 18)));
+                    y[j][n] = (vic){shift_up(y[j][n].re, room[j]) >> 3, shift_up(y[j][n].im, room[j]) >> 3};
+                }
+            for (int j = 0; j < count; j++) fixed_outer_product(size, y[j], outers + j * entries);
             add_chunk(size, count, outers, weights, sums);
         }
         for (int e = 0; e < size * entries; e++)
@@ -275,22 +306,35 @@ void KERNEL(project)(Sizes s, const int64_t *covariances, int32_t *matrix) {
     }
 }
 
-/* What the NMF sums need of one bin and frame. A basis's t v, shifted `up` and cut to 21 bits, times `weight` is its
- * share s in Q36, and times `misfit` is s p / r, also in Q36 and under 2⁴⁷. */
+/* What the NMF sums need of one bin and frame: 1 / r in Q14, and p / r². */
 typedef struct {
-    vi up, weight, misfit;
+    vi weight, misfit;
 } Point;
 
-INLINE Point point_of(vi power, Inverse inverse) {
-    vi misfit = narrow(product(power, mul_q31(inverse.mantissa, inverse.mantissa)), 43 - inverse.up);
-    return (Point){inverse.up, inverse.mantissa >> 14, imin(misfit, isplat(1 << 26))};
+/* 1 / r, under 2³⁰ in Q14. In a loop of its own, the CPU overlaps these long chains of products. */
+static void weights_of(int count, const vi *variances, vi *weights) {
+    IN_FOURS for (int j = 0; j < count; j++) {
+        Inverse inverse = invert(imax(variances[j], isplat((1 << (25 - 16)) + 1)));
+        weights[j] = shift_rounded(inverse.mantissa, 21 - inverse.up);
+    }
 }
 
-INLINE void add_point(const Point *point, vi basis, vi activation, vw *top, vw *bottom) {
-    vi part = shift_up(mul_q31(basis, activation), point->up) >> 10;
-    *top = add_product(*top, part, point->misfit);
-    *bottom = add_product(*bottom, part, point->weight);
+/* At first `misfit` holds p / r, in Q20 and at most 2¹⁰. The result bounds p / r², in Q2. */
+INLINE vi begin_point(vi power, vi variance, vi weight, Point *point) {
+    power = imin(power, imin(variance, isplat((1 << 21) - 1)) << 10);
+    *point = (Point){weight, bits_from(product(power, weight), 25 + 14 - 20)};
+    return bits_from(product(point->misfit, weight), 32);
 }
+
+/* p / r² spans more than 32 bits, so the points of one sum share a scale: Q34 less this many bits. */
+INLINE vi spare_bits(vi bound) { return 32 + 1 - headroom(bound); }
+
+INLINE void finish_point(Point *point, vi spare) {
+    point->misfit = bits_from(add_shifted((vw){0}, product(point->misfit, point->weight), spare), 0);
+}
+
+/* sum × factor / 2²⁸ */
+INLINE uint64_t times_q28(uint64_t sum, uint32_t factor) { return (sum >> 28) * factor + ((sum & 0xFFFFFFF) * factor >> 28); }
 
 /* Calls body(count, k, ...) on the bases from k on, two at a time while there are two. */
 #define FOR_BASES(bases, body, ...)                     \
@@ -298,68 +342,94 @@ INLINE void add_point(const Point *point, vi basis, vi activation, vw *top, vw *
         if (k + 1 < (bases)) body(2, k, __VA_ARGS__);   \
         else body(1, k, __VA_ARGS__)
 
-INLINE void add_frames(int count, int first, Sizes s, int frames, const Point *points, const int32_t *t, const int32_t *v,
-                       uint64_t *above, uint64_t *below) {
-    const ptrdiff_t bins = s.tiles * TILE;
+INLINE void add_frames(int count, int first, Sizes s, int frames, const Point *points, vi spare, const int32_t *v, vw *totals) {
     vw top[2] = {0}, bottom[2] = {0};
-    for (int j = 0; j < frames; j++)
-        UNROLL for (int k = 0; k < count; k++)
-            add_point(points + j, iload(t + (first + k) * bins), isplat(v[(first + k) * s.frames + j]), top + k, bottom + k);
-    UNROLL for (int k = 0; k < count; k++) UNROLL for (int lane = 0; lane < LANES; lane++) {
-        above[(first + k) * bins + lane] += wide_lane(top[k], lane) >> (36 - 24);
-        below[(first + k) * bins + lane] += wide_lane(bottom[k], lane) >> (36 - 24);
+    IN_FOURS for (int j = 0; j < frames; j++)
+        UNROLL for (int k = 0; k < count; k++) {
+            top[k] = add_multiple(top[k], points[j].misfit, v[(first + k) * s.frames + j]);
+            bottom[k] = add_multiple(bottom[k], points[j].weight, v[(first + k) * s.frames + j]);
+        }
+    UNROLL for (int k = 0; k < count; k++) {
+        vw *pair = totals + 2 * (first + k);
+        pair[0] = add_shifted(pair[0], top[k], 28 + 34 - 24 - spare);
+        pair[1] = add_shifted(pair[1], bottom[k], isplat(28 + 14 - 24));
     }
 }
 
 /* The sums are Q24. */
 void KERNEL(sum_over_frames)(Sizes s, const int32_t *powers, Model model, int64_t *sums) {
     const ptrdiff_t bins = s.tiles * TILE, half = s.channels * s.bases * bins;
+    vw totals[2 * s.bases];
     for (int n = 0; n < s.channels; n++)
-        for (ptrdiff_t bin = 0; bin < bins; bin += LANES)
+        for (ptrdiff_t bin = 0; bin < bins; bin += LANES) {
+            const ptrdiff_t at = n * s.bases * bins + bin;
+            memset(totals, 0, sizeof totals);
             for (ptrdiff_t start = 0; start < s.frames; start += LONG_CHUNK) {
                 const int count = MIN(LONG_CHUNK, s.frames - start);
-                const ptrdiff_t at = n * s.bases * bins + bin;
                 const int32_t *p = powers + n * bins * s.frames + AT(bin, s.frames) + start * TILE;
                 const int32_t *v = model.activations + n * s.bases * s.frames + start;
-                Inverse inverses[LONG_CHUNK];
+                vi variances[LONG_CHUNK], weights[LONG_CHUNK], bound = {0};
                 Point points[LONG_CHUNK];
-                invert_variances(s, count, model.bases + at, v, model.floor, inverses);
-                for (int j = 0; j < count; j++) points[j] = point_of(iload(p + j * TILE), inverses[j]);
-                FOR_BASES(s.bases, add_frames, s, count, points, model.bases + at, v, (uint64_t *)sums + at, (uint64_t *)sums + half + at);
+                variances_of(s, count, model.bases + at, v, model.floor, variances);
+                weights_of(count, variances, weights);
+                IN_FOURS for (int j = 0; j < count; j++) bound |= begin_point(iload(p + j * TILE), variances[j], weights[j], points + j);
+                vi spare = spare_bits(bound);
+                IN_FOURS for (int j = 0; j < count; j++) finish_point(points + j, spare);
+                FOR_BASES(s.bases, add_frames, s, count, points, spare, v, totals);
             }
+            for (int k = 0; k < s.bases; k++)
+                for (int lane = 0; lane < LANES; lane++) {
+                    const ptrdiff_t place = at + k * bins + lane;
+                    sums[place] = times_q28(wide_lane(totals[2 * k], lane), model.bases[place]);
+                    sums[half + place] = times_q28(wide_lane(totals[2 * k + 1], lane), model.bases[place]);
+                }
+        }
 }
 
-INLINE void add_bins(int count, int first, Sizes s, const Point *points, const int32_t *t, const int32_t *v, int64_t *above,
-                     int64_t *below) {
-    const ptrdiff_t bins = s.tiles * TILE;
+INLINE void add_bins(int count, int first, Sizes s, int bins, const Point *points, int spare, const int32_t *t,
+                     const int32_t *v, uint64_t *above, uint64_t *below) {
     vw top[2] = {0}, bottom[2] = {0};
-    for (ptrdiff_t bin = 0; bin < bins; bin += LANES, points += GROUP)
-        UNROLL for (int k = 0; k < count; k++)
-            add_point(points, iload(t + (first + k) * bins + bin), isplat(v[(first + k) * s.frames]), top + k, bottom + k);
+    IN_FOURS for (int bin = 0; bin < bins; bin += LANES, points++)
+        UNROLL for (int k = 0; k < count; k++) {
+            vi basis = iload(t + (first + k) * s.tiles * TILE + bin) >> (28 - 24);
+            top[k] = add_product(top[k], points->misfit, basis);
+            bottom[k] = add_product(bottom[k], points->weight, basis);
+        }
     UNROLL for (int k = 0; k < count; k++) {
-        above[(first + k) * s.frames] = wide_sum(top[k]);
-        below[(first + k) * s.frames] = wide_sum(bottom[k]);
+        const ptrdiff_t at = (first + k) * s.frames;
+        above[at] += times_q28((uint64_t)wide_sum(top[k]) >> (24 + 34 - 24 - spare), v[at]);
+        below[at] += times_q28((uint64_t)wide_sum(bottom[k]) >> (24 + 14 - 24), v[at]);
     }
 }
 
-/* The sums are Q36. */
-void KERNEL(sum_over_bins)(Sizes s, const int32_t *powers, Model model, int32_t *scratch, int64_t *sums) {
+/* The sums are Q24. */
+void KERNEL(sum_over_bins)(Sizes s, const int32_t *powers, Model model, int64_t *sums) {
     const ptrdiff_t bins = s.tiles * TILE, half = s.channels * s.bases * s.frames;
     for (int n = 0; n < s.channels; n++)
-        for (ptrdiff_t start = 0; start < s.frames; start += GROUP) {
-            const int count = MIN(GROUP, s.frames - start);
-            const ptrdiff_t at = n * s.bases * s.frames + start;
-            const int32_t *t = model.bases + n * s.bases * bins;
-            Point *points = (Point *)scratch;
-            for (ptrdiff_t bin = 0; bin < bins; bin += LANES, points += GROUP) {
-                const int32_t *p = powers + n * bins * s.frames + AT(bin, s.frames) + start * TILE;
-                Inverse inverses[GROUP];
-                invert_variances(s, count, t + bin, model.activations + at, model.floor, inverses);
-                for (int j = 0; j < count; j++) points[j] = point_of(iload(p + j * TILE), inverses[j]);
+        for (ptrdiff_t first = 0; first < bins; first += BIN_CHUNK)
+            for (ptrdiff_t start = 0; start < s.frames; start += GROUP) {
+                const int count = MIN(GROUP, s.frames - start), width = MIN(BIN_CHUNK, bins - first);
+                const ptrdiff_t at = n * s.bases * s.frames + start;
+                const int32_t *t = model.bases + n * s.bases * bins + first;
+                Point points[GROUP][BIN_CHUNK / LANES];
+                vi variances[GROUP], weights[GROUP], bounds[GROUP] = {0};
+                for (int bin = 0; bin < width; bin += LANES) {
+                    const int32_t *p = powers + n * bins * s.frames + AT(first + bin, s.frames) + start * TILE;
+                    prefetch(p + GROUP * TILE, GROUP);
+                    variances_of(s, count, t + bin, model.activations + at, model.floor, variances);
+                    weights_of(count, variances, weights);
+                    IN_FOURS for (int j = 0; j < count; j++)
+                        bounds[j] |= begin_point(iload(p + j * TILE), variances[j], weights[j], points[j] + bin / LANES);
+                }
+                for (int j = 0; j < count; j++) {
+                    int32_t bound = 0;
+                    UNROLL for (int lane = 0; lane < LANES; lane++) bound |= bounds[j][lane];
+                    vi spare = spare_bits(isplat(bound));
+                    IN_FOURS for (int i = 0; i < width / LANES; i++) finish_point(points[j] + i, spare);
+                    uint64_t *above = (uint64_t *)sums + at + j;
+                    FOR_BASES(s.bases, add_bins, s, width, points[j], spare[0], t, model.activations + at + j, above, above + half);
+                }
             }
-            for (int j = 0; j < count; j++)
-                FOR_BASES(s.bases, add_bins, s, (Point *)scratch + j, t, model.activations + at + j, sums + at + j, sums + half + at + j);
-        }
 }
 
 /* Up to LANES sums, each cut to 31 bits. One is added, so that two empty sums have a ratio of 1. */

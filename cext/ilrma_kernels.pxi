@@ -13,7 +13,6 @@ import numpy as np
 
 cdef extern from * nogil:
     enum: EXPONENTS
-    enum: GROUP
     enum: TILE
     ctypedef struct Sizes:
         Py_ssize_t channels, tiles, frames, bases
@@ -26,7 +25,7 @@ cdef extern from * nogil:
     void c_weighted_covariances "weighted_covariances"(Sizes, const number *, const number *, Model, total *)
     void c_project "project"(Sizes, const total *, number *)
     void c_sum_over_frames "sum_over_frames"(Sizes, const number *, Model, total *)
-    void c_sum_over_bins "sum_over_bins"(Sizes, const number *, Model, number *, total *)
+    void c_sum_over_bins "sum_over_bins"(Sizes, const number *, Model, total *)
     void c_rescale "rescale"(Py_ssize_t, const total *, number, number *)
 
 
@@ -120,11 +119,10 @@ def sum_over_bins(const number[:, :, :, ::1] powers, const number[:, :, ::1] bas
     """Σ s p / r and Σ s, as (2, source, basis, frame)."""
     cdef Sizes s = power_sizes(powers.shape)
     cdef Model model = model_of(&s, bases, activations, floor)
-    result = np.empty((2, s.channels, s.bases, s.frames), TOTAL)
+    result = np.zeros((2, s.channels, s.bases, s.frames), TOTAL)
     cdef total[:, :, :, ::1] sums = result
-    cdef number[::1] scratch = np.empty(3 * GROUP * s.tiles * TILE, NUMBER)
     with nogil:
-        c_sum_over_bins(s, &powers[0, 0, 0, 0], model, &scratch[0], &sums[0, 0, 0, 0])
+        c_sum_over_bins(s, &powers[0, 0, 0, 0], model, &sums[0, 0, 0, 0])
     return result
 
 

@@ -30,66 +30,14 @@ INLINE void store_complex(float *to, int i, vc value) {
     store(to + (2 * i + 1) * TILE, value.im);
 }
 
-/* Σ row[m] x[m] */
-INLINE vc dot(int size, const vc *row, const vc *x) {
-    vc sum;
-    UNROLL for (int m = 0; m < size; m++) {
-        vc entry = row[m];
-        IN_REGISTER(entry.re);
-        IN_REGISTER(entry.im);
-        sum = m ? cadd_mul(sum, entry, x[m]) : cmul(entry, x[m]);
-    }
-    return sum;
-}
-
-/* y = matrix x, with the matrix stored by rows. */
-INLINE void apply_matrix(int size, const vc *matrix, const vc *x, vc *y) {
-    UNROLL for (int n = 0; n < size; n++) y[n] = dot(size, matrix + n * size, x);
-}
-
 /* A Hermitian matrix is packed into size² reals. For a ≥ b, the real part of entry (a, b) is at [a][b]; for a > b, its
- * imaginary part is at [b][a]. This packs x xᴴ. */
-INLINE void outer_product(int size, const vc *x, vf *packed) {
-    UNROLL for (int a = 0; a < size; a++) {
-        packed[a * size + a] = cpower(x[a]);
-        UNROLL for (int b = 0; b < a; b++) {
-            vc product = cmul(x[a], cconj(x[b]));
-            packed[a * size + b] = product.re;
-            packed[b * size + a] = product.im;
-        }
-    }
-}
-
+ * imaginary part is at [b][a]. */
 INLINE void unpack_hermitian(int size, const vf *packed, vc *matrix) {
     for (int a = 0; a < size; a++) {
         matrix[a * size + a] = (vc){packed[a * size + a], splat(0)};
         for (int b = 0; b < a; b++) {
             matrix[a * size + b] = (vc){packed[a * size + b], packed[b * size + a]};
             matrix[b * size + a] = cconj(matrix[a * size + b]);
-        }
-    }
-}
-
-/* sums[n][e] += Σ over frames of weights[frame][n] outers[frame][e], for `count` packed matrices. Two entries at a
- * time, so that each load feeds several multiplications. */
-INLINE void add_weighted(int size, int count, int frames, const vf *outers, const vf *weights, vf *sums) {
-    const int entries = size * size;
-    for (int e = 0; e < entries; e += 2) {
-        const int next = e + 1 < entries ? e + 1 : e;
-        vf first[MAX_CHANNELS], second[MAX_CHANNELS];
-        UNROLL for (int n = 0; n < count; n++) first[n] = second[n] = splat(0);
-        for (int j = 0; j < frames; j++) {
-            vf a = outers[j * entries + e], b = outers[j * entries + next];
-            UNROLL for (int n = 0; n < count; n++) {
-                vf weight = weights[j * count + n];
-                IN_REGISTER(weight);
-                first[n] += weight * a;
-                second[n] += weight * b;
-            }
-        }
-        UNROLL for (int n = 0; n < count; n++) {
-            sums[n * entries + e] += first[n];
-            if (next != e) sums[n * entries + next] += second[n];
         }
     }
 }

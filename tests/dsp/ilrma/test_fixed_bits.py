@@ -11,12 +11,12 @@ TILES, FRAMES, BASES = 2, 139, 3
 FLOOR, LEAST = 1 << 12, 1 << 8
 LOW, HIGH = -(2**31), 2**31 - 1
 DIGESTS = {
-    "ordinary": "f31406bc1b2a3530",
-    "full scale": "5687e0930542473d",
-    "near silent": "077d60c0d91697dd",
-    "silent": "b90b2f888b97853a",
-    "duplicated": "0c0b9f53387f6f54",
-    "any bits": "93b47070509e2cf0",
+    "ordinary": "358c657e5601d120",
+    "full scale": "40dc3a803b29f74e",
+    "near silent": "6174a5950304e821",
+    "silent": "a059d0bdc0e0a3b2",
+    "duplicated": "fe85352884f2ad32",
+    "any bits": "0f659a4fd283b272",
 }
 
 

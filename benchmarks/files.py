@@ -14,6 +14,9 @@ import soundfile
 
 from benchmarks.bench import NECKBAND, Bench, command_cost, cpu_seconds, joined, table
 from neckband import Layout, Separator
+from neckband.config import Config
+from neckband.storage.format.clock import boot_seconds
+from neckband.storage.write.writer import Writer
 from scenes.render import RATE
 
 CASES = [  # name, seconds, format, subtype, files, options
@@ -22,9 +25,11 @@ CASES = [  # name, seconds, format, subtype, files, options
     ("WAV, 24 bits", 600, "WAV", "PCM_24", 1, []),
     ("WAV, float", 600, "WAV", "FLOAT", 1, []),
     ("FLAC, 16 bits", 600, "FLAC", "PCM_16", 1, []),
+    ("CAF, 16 bits, through PyAV", 1, "CAF", "PCM_16", 1, []),
+    ("CAF, 16 bits, through PyAV", 600, "CAF", "PCM_16", 1, []),
     ("Six WAVs, `--join`", 600, "WAV", "PCM_16", 6, ["--join"]),
     ("WAV, 16 bits, `--plot`", 600, "WAV", "PCM_16", 1, ["--plot"]),
-    ("RF64, 16 bits", 36000, "RF64", "PCM_16", 1, []),
+    ("RF64, 16 bits", 3600, "RF64", "PCM_16", 1, []),
 ]
 
 
@@ -47,4 +52,11 @@ def report(bench: Bench) -> str:
                         file.write(block[:, channels] * 0.999)  # so that the wider forms use all their bits
             cost = command_cost([NECKBAND, "separate", *paths, "-o", Path(folder, "out"), *options])
         rows.append([name, f"{seconds:,}", f"{cost.cpu_seconds:.2f}", f"{cost.peak_megabytes:.0f}"])
+    with tempfile.TemporaryDirectory(dir=bench.cache) as folder:
+        writer, start = Writer(Config(store=Path(folder, "store"), tracks=("raw",)), RATE, 16), boot_seconds()
+        for second, block in enumerate(blocks):
+            writer.append({"raw": block}, np.zeros(RATE, bool), "guided", captured_at=start + second)
+        writer.close()
+        cost = command_cost([NECKBAND, "separate", Path(folder, "store"), "-o", Path(folder, "out")])
+    rows.append(["A store's raw track", 600, f"{cost.cpu_seconds:.2f}", f"{cost.peak_megabytes:.0f}"])
     return table(["Input", "Seconds", "CPU (s)", "Peak memory (MB)"], rows)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 GARBAGE_OBJECTS = 50_000  # between collections; at the default of 700, the imports alone cause dozens
 COUNT = click.IntRange(min=1)
 ILRMA_OPTIONS = [field.name for field in dataclasses.fields(IlrmaOptions)]
-METHOD_OF_OPTION = dict.fromkeys([*ILRMA_OPTIONS, "live"], "ilrma") | {"full_chain": "mono"}
+METHOD_OF_OPTION = dict.fromkeys(ILRMA_OPTIONS, "ilrma") | {"full_chain": "mono"}
 
 
 @click.command()
@@ -43,7 +43,7 @@ METHOD_OF_OPTION = dict.fromkeys([*ILRMA_OPTIONS, "live"], "ilrma") | {"full_cha
 @click.option("-f", "--force", is_flag=True, help="Replace earlier output.")
 @click.option("--arithmetic", type=click.Choice(ARITHMETICS), default="float", help="For ilrma and mono.")
 @click.option("--full-chain", is_flag=True, help="mono: LogMMSE, FastICA, then LogMMSE again.")
-@click.option("--live", is_flag=True, help="ilrma: stream, as the recorder does, in bounded memory.")
+@click.option("--live", is_flag=True, help="Give what the recorder would: no warm start, and ilrma streams.")
 @click.option("--frame", type=COUNT, metavar="N", help="ilrma: samples in a frame.")
 @click.option("--hop", type=COUNT, metavar="N", help="ilrma: samples between frames.")
 @click.option("--iterations", type=COUNT, metavar="N", help="ilrma: in all; with --live, for each update.")
@@ -54,7 +54,7 @@ METHOD_OF_OPTION = dict.fromkeys([*ILRMA_OPTIONS, "live"], "ilrma") | {"full_cha
 def command(
     files: tuple[str, ...], output: Path, join: bool, jobs: int | None, cluster: str | None, **options: Any
 ) -> int:
-    """Split recordings into DIR/self.flac, DIR/ambient.flac and DIR/speech.txt.
+    """Split recordings into self.flac and ambient.flac in DIR, with who spoke when in speech.txt and others.txt.
 
     Several files go to DIR/<name>/. A FILE of - reads WAV from a pipe. One channel, and six with the body microphone
     last, need neither --air nor --body. A FILE may also be a store with a raw track, or a folder of stores.

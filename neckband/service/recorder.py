@@ -36,7 +36,7 @@ class Recorder:
         system.keep_memory_small()
         system.forbid_core_dumps()
         # Swap holds nothing that a plain store with both tracks does not, so only the others are warned.
-        may_swap = not system.keep_memory_private() and bool(config.age_recipients or config.one_sided)
+        may_swap = not system.keep_memory_private() and bool(config.age_recipients or not config.keeps_all_audio)
         self._config, self._seconds = config, seconds
         if config.format == "opus":
             libopus.library()  # so that its absence stops the start, and not the first segment
@@ -86,7 +86,8 @@ class Recorder:
         self._spawn("reader", self._reader.run, lambda: self._reader.queue.put(None))
         if self._key:
             self._spawn("key", self._key.listen)
-        log.info("%s: %s into %s", self._config.device, " and ".join(self._config.tracks), self._config.store)
+        stored = " and ".join(self._config.tracks) or "measures alone"
+        log.info("%s: %s into %s", self._config.device, stored, self._config.store)
         if self._monitor.swap_problem:
             log.warning(self._monitor.swap_problem)
         system.notify("READY=1")

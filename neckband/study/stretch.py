@@ -41,7 +41,7 @@ Sums = NDArray[np.void]  # many Totals
 
 def added_up(sums: Sums, groups: int = 1) -> Sums:
     """Of so many equal groups of neighbours."""
-    return sums.view(np.float64).reshape(groups, -1, len(Totals._fields)).sum(1).view(SUMS)[:, 0]
+    return np.asarray(sums.view(np.float64).reshape(groups, -1, len(Totals._fields)).sum(1).view(SUMS)[:, 0])
 
 
 class Placed(NamedTuple):

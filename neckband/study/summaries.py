@@ -167,7 +167,7 @@ def _describe(stretch: Stretch, spans: Spans) -> Iterator[dict[str, Any]]:
     middles, steps, seconds = stretch.pitches
     inside = spans.holds(middles)
     owners = spans.stops.searchsorted(middles[inside], "right")
-    columns = zip(
+    columns: Iterable[tuple[datetime, datetime, bool, float, Totals, float]] = zip(
         stretch.moments(spans.starts),
         stretch.moments(spans.stops, is_stop=True),
         stretch.clock_sure[stretch.segment_of(spans.starts)].astype(bool).tolist(),

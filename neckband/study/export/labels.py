@@ -5,10 +5,13 @@ from typing import NamedTuple
 from urllib.parse import quote
 from xml.etree import ElementTree
 
+from neckband.core.output_names import TRANSCRIPT_SRT, TRANSCRIPT_TEXT
 from neckband.core.terminal import printable
+from neckband.study.transcripts.subtitles import Cue, plain_text, srt
 
 Tiers = dict[str, list["Label"]]
-SPEAKER_TIERS = ("wearer", "others")  # any other tier is about the recording, or holds words
+SPEAKER_TIERS = ("wearer", "others")
+WORD_TIERS = {"wearer": "wearer words", "other": "others words", "unknown": "unknown words"}
 AUDIO_TYPES = {"wav": "audio/x-wav"}
 
 
@@ -29,10 +32,14 @@ class Annotation(NamedTuple):
     audio_files: list[str]
     utc: str  # of its first sample
 
+    @property
+    def has_words(self) -> bool:
+        return any(tier in self.tiers for tier in WORD_TIERS.values())
+
 
 def audacity(annotation: Annotation) -> str:
     def text(tier: str, label: Label) -> str:
-        return tier if label.text in ("speech", tier) else f"{tier}: {printable(label.text)}"
+        return f"{tier.split()[0]}: {printable(label.text)}" if tier in WORD_TIERS.values() else tier
 
     labels = sorted((*label[:2], text(tier, label)) for tier, labels in annotation.tiers.items() for label in labels)
     return "".join(f"{start:.6f}\t{stop:.6f}\t{text}\n" for start, stop, text in labels)
@@ -127,16 +134,26 @@ def _tiled(labels: Iterator[Label], seconds: float) -> Iterator[Label]:
         yield Label(reached, seconds, "")
 
 
+def _cues(annotation: Annotation) -> list[Cue]:
+    return [
+        Cue(*label[:2], who, label.text) for who, tier in WORD_TIERS.items() for label in annotation.tiers.get(tier, [])
+    ]
+
+
 class Format(NamedTuple):
     """One kind of label file."""
 
-    suffix: str
+    name: str  # in a folder
+    ending: str  # after the stem of an audio file that it lies beside
     write: Callable[[Annotation], str]
 
 
 FORMATS = {
-    "audacity": Format(".txt", audacity),
-    "textgrid": Format(".TextGrid", textgrid),
-    "eaf": Format(".eaf", eaf),
-    "rttm": Format(".rttm", rttm),
+    "srt": Format(TRANSCRIPT_SRT, ".srt", lambda annotation: srt(_cues(annotation))),
+    "txt": Format(TRANSCRIPT_TEXT, ".txt", lambda annotation: plain_text(_cues(annotation))),
+    "audacity": Format("labels.txt", ".labels.txt", audacity),
+    "textgrid": Format("labels.TextGrid", ".TextGrid", textgrid),
+    "eaf": Format("labels.eaf", ".eaf", eaf),
+    "rttm": Format("labels.rttm", ".rttm", rttm),
 }
+TRANSCRIPTS = ("srt", "txt")

@@ -20,13 +20,12 @@ from neckband.storage.read.ranges import Range
 from neckband.storage.read.timeline import Gap, timeline
 from neckband.study.export.annotation import annotate
 from neckband.study.export.joiner import Joiner
-from neckband.study.export.labels import FORMATS
+from neckband.study.export.labels import FORMATS, TRANSCRIPTS
 from neckband.study.export.plan import MIX, ExportOptions, Part, plan
 from neckband.turns import merged
 
 PRIVATE = 0o600
 AUDIO_SUFFIXES = (".flac", ".wav")
-LABELS_STEM = "labels"
 WAV_HEADER = struct.Struct("<4sI4s4sIHHIIHH4sI")
 Summary = dict[str, Any]  # what metadata.json says, and where the output went
 
@@ -57,14 +56,14 @@ class Export:
                 output.turns, output.others = joiner.turns, joiner.others
                 output.metadata = {"band": self._catalog.name, **joiner.metadata}
                 heard = [track + options.suffix for track in joiner.part.channels if track != "raw"]
-                for suffix, text in self._labels(joiner, output.folder.resolve().name, heard):
-                    output.path(LABELS_STEM + suffix).write_text(text, "utf-8")
+                for form, text in self._labels(joiner, output.folder.resolve().name, heard, with_words=True).items():
+                    output.path(FORMATS[form].name).write_text(text, "utf-8")
             return [self._summary(joiner, "folder", out.folder) for joiner, out in zip(joiners, outputs, strict=True)]
 
     def to_file(self, path: Path) -> list[Summary]:
         """One track, or none, with each kind of label in a file beside it."""
         options, part = self._options, self._only_part()
-        names = [path.name] * options.with_audio + [path.stem + FORMATS[form].suffix for form in options.labels]
+        names = [path.name] * options.with_audio + [path.stem + FORMATS[form].ending for form in options.labels]
         if not options.with_audio:
             names[0] = path.name
         with _staged(path.parent, names, options.force) as staging:
@@ -74,7 +73,7 @@ class Export:
             else:
                 (joiner,) = self._join([Joiner(part, options, None)])
             labels = self._labels(joiner, path.stem, names[: options.with_audio])
-            for name, (_, text) in zip(names[options.with_audio :], labels, strict=True):
+            for name, text in zip(names[options.with_audio :], labels.values(), strict=True):
                 (staging / name).write_text(text, "utf-8")
         return [self._summary(joiner, "file", path)]
 
@@ -145,12 +144,21 @@ class Export:
         unsure = " (the clock had not been set)" * (not record.clock_sure)
         return {"artist": self._catalog.name, "date": start, "title": f"{self._catalog.name} {start}{unsure}"}
 
-    def _labels(self, joiner: Joiner, name: str, audio_files: Sequence[str]) -> list[tuple[str, str]]:
-        """The suffix and the text of each label file."""
-        if not self._options.labels:
-            return []
+    def _labels(
+        self, joiner: Joiner, name: str, audio_files: Sequence[str], with_words: bool = False
+    ) -> dict[str, str]:
+        """The text of each kind of label file. `with_words` adds the transcripts, if there are any."""
+        forms = list(self._options.labels)
+        if not (forms or with_words):
+            return {}
         annotation = annotate(self._catalog, joiner, self._options.identities, name, audio_files)
-        return [(FORMATS[form].suffix, FORMATS[form].write(annotation)) for form in self._options.labels]
+        if not annotation.has_words and set(forms) & set(TRANSCRIPTS):
+            raise NeckbandError(
+                "no words are on record in that range.\n"
+                "Run 'neckband transcribe' first, or get who spoke when with --labels audacity."
+            )
+        forms += TRANSCRIPTS if with_words and annotation.has_words else ()
+        return {form: FORMATS[form].write(annotation) for form in forms}
 
     def _summary(self, joiner: Joiner, kind: str, path: Path | str) -> Summary:
         part = joiner.part
@@ -172,9 +180,8 @@ def _why_empty(causes: set[str]) -> str:
 def _refuse_strays(folder: Path, part: Part, options: ExportOptions) -> None:
     """A track or label file that this export would not replace would pass for a part of it."""
     names = {track + suffix for track in (*TRACKS, MIX) for suffix in AUDIO_SUFFIXES}
-    names |= {LABELS_STEM + form.suffix for form in FORMATS.values()}
+    names |= {FORMATS[form].name for form in FORMATS.keys() - {*options.labels, *TRANSCRIPTS}}
     names -= {track + options.suffix for track in part.channels}
-    names -= {LABELS_STEM + FORMATS[form].suffix for form in options.labels}
     for path in (folder / name for name in sorted(names)):
         if os.path.lexists(path):
             raise NeckbandError(f"{path} would not match the new tracks. Remove it, or choose another folder with -o.")

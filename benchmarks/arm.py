@@ -106,7 +106,7 @@ def verdict(cases: dict[str, Case], method: str) -> str:
 def report(bench: Bench) -> str:
     with tempfile.NamedTemporaryFile("r") as figures:
         # A case over its budget fails the command, and belongs in the table all the more.
-        subprocess.run([DOCS.parent / "cross-build/budget", "--json", figures.name], check=False)
+        subprocess.run([DOCS.parent / "cross-build/budget", "--all", "--json", figures.name], check=False)
         cases = json.load(figures)
     parts = [
         "Millions of instructions for each second of audio, with the limits that CI holds in brackets:",

@@ -70,6 +70,7 @@ def booted(image: Path, disk: Path) -> Iterator[Board]:
         "-cpu": "cortex-a53",
         "-m": "512",
         "-icount": CLOCK,
+        "-global": "virtio-mmio.force-legacy=false",  # the keyboard has no legacy form
         "-display": "none",
         "-serial": f"file:{disk.with_name('console.log')}",
         "-kernel": image / "kernel",

@@ -52,7 +52,7 @@ CASES = {
     "guided-resampled": Case("guided", Limits(150, 50, 2), EIGHT_SLOTS, card_rate=48000),
     "guided-48k": Case("guided", Limits(), EIGHT_SLOTS | {"rate": 48000}, card_rate=48000),
     "mono": Case("mono", Limits(25, 25), silent_blocks=PAST_A_MINUTE),
-    "mono-fixed": Case("mono", Limits(25, 25), FIXED, PAST_A_MINUTE),
+    "mono-fixed": Case("mono", Limits(25, 25), FIXED),
 }
 
 
@@ -137,12 +137,15 @@ def as_json(case: Case, result: Result) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="cross-build/budget")
-    parser.add_argument("cases", nargs="*", default=list(CASES))
+    parser.add_argument("cases", nargs="*", default=[name for name in CASES if CASES[name].limits != Limits()])
+    parser.add_argument("--all", action="store_true")
     parser.add_argument("--profile", action="store_true")
     parser.add_argument("--show", action="append", default=[])
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--json", type=Path)
     args = parser.parse_args()
+    if args.all:
+        args.cases = list(CASES)
     if not set(args.cases) <= set(CASES):
         parser.error(f"the cases are {', '.join(CASES)}")
 

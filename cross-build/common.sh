@@ -14,7 +14,8 @@ fail() { echo "error: $*" >&2; exit 1; }
 pip() { "$tools/python" -m pip --quiet --quiet "$@"; }
 fingerprint() { cksum <<<"$1" | cut -d' ' -f1; }
 
-checkout=checkout-$(fingerprint "$repo") # several may share the downloads in one CROSS_BUILD_DIR
+# Several checkouts may share the downloads in one CROSS_BUILD_DIR. Kernels built with other flags are kept apart too.
+checkout=checkout-$(fingerprint "$repo${KERNEL_CFLAGS:-}")
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 

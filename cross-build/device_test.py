@@ -41,6 +41,7 @@ def checksums(board: Board, pattern: str) -> set[bytes]:
 
 def install(board: Board, package: Path) -> None:
     expect(not board.read("command -v gcc cc pip pip3; true"), "the board has no compiler and no pip")
+    expect(board.read("ls /sys/class/leds"), "its LEDs are there before the package's rule is")
     board.write("first.deb", package.read_bytes())
     board.run("sudo dpkg --install first.deb")
     expect(board.run(f"stat -c '%U %G %a' {STORE}") == "neckband neckband 2770\n", "the store is private")
@@ -127,6 +128,8 @@ def record_on_exfat(board: Board) -> None:
     expect("resampled to 16000 Hz" in board.run("neckband status"), "a 48 kHz card gives 16 kHz Opus on exFAT")
     board.run("neckband delete --from -4s --yes && sudo systemctl stop neckband")
     board.run(f"neckband verify && neckband list && neckband export -o {STICK}/out")
+    board.run(f"neckband pull {STORE} {STICK}/archive && neckband pull {STORE} {STICK}/archive")
+    board.run(f"neckband verify --store {STICK}/archive/*")
 
 
 def record_at_48_khz(board: Board) -> None:

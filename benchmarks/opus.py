@@ -28,9 +28,9 @@ RUNS = 3
 
 def ours(track: np.ndarray, name: str, kbps: int) -> bytes:
     encoder = OpusEncoder(RATE, kbps, name == "self")
-    encoder.write(track[:, None])
+    encoder.add(track[:, None])
     encoder.finish()
-    return bytes(encoder.data)
+    return encoder.stream.getvalue()
 
 
 def peers(track: np.ndarray, name: str, kbps: int) -> bytes:

@@ -84,7 +84,7 @@ def booted(image: Path, disk: Path) -> Iterator[Board]:
     command = ["qemu-system-aarch64", *(word for pair in pairs for word in pair)]
     board = Board(image, port, subprocess.Popen(command, stdin=subprocess.DEVNULL))
     try:
-        board.wait_for("systemctl is-active multi-user.target")
+        board.wait_for("systemctl is-active multi-user.target && sudo udevadm settle")
         yield board
     finally:
         board.cut_power()

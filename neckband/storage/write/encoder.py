@@ -1,6 +1,7 @@
 """FLAC and Opus, encoded once and in memory, so that the bytes can be journalled, encrypted and filed."""
 
 import ctypes
+import io
 import os
 import struct
 from typing import Protocol
@@ -18,6 +19,7 @@ FLAC_LEVEL = 3  # of 0 to 8; docs/benchmarks.md compares them
 OPUS_CLOCK = 48000  # Ogg Opus counts samples at this rate, whatever the audio's
 OPUS_HEAD = struct.Struct("<8sBBHIhB")  # RFC 7845: mark, version, channels, pre-skip, rate, gain, channel mapping
 OPUS_TAGS = struct.pack("<8sI8sI", b"OpusTags", 8, b"neckband", 0)  # the maker's name, and no comments
+OGG_BYTES = 18  # the most that Ogg adds to a packet: its sizes, and its share of a page's header
 FRAMING_BYTES = 512  # headers that one piece of a stream may hold
 MFD_CLOEXEC = 1
 
@@ -25,16 +27,19 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Encoder(Protocol):
-    """One audio file in the making. `data` is the stream so far, and `samples` is how much can be decoded from it."""
+    """One audio file in the making. `samples` is how much of the audio can be decoded from `stream`."""
 
-    data: bytearray
+    stream: io.BytesIO  # unlike a bytearray, it becomes bytes with no copy
     samples: int
 
-    def write(self, samples: Floats) -> bytes:
-        """The bytes that these samples, as (sample, channel), add to the stream."""
+    def add(self, samples: Floats) -> None:
+        """Takes (sample, channel)."""
+
+    def take(self) -> bytes:
+        """Brings `stream` up to date, and gives what it has gained since the last call."""
 
     def finish(self) -> None:
-        """Completes `data`, so that it holds every sample written."""
+        """After a last `take`: completes `stream`, so that it holds every sample."""
 
     def release(self) -> None:
         """Frees what the encoder holds, whether or not it has finished."""
@@ -44,32 +49,38 @@ class Encoder(Protocol):
 
 
 class FlacEncoder:
-    """A FLAC stream, by libsndfile."""
+    """A FLAC stream, by libsndfile. It encodes only at `take`, since a call costs more than its samples."""
 
     def __init__(self, rate: int, channels: int, bits: int) -> None:
-        self.data = bytearray()
+        self.stream = io.BytesIO()
         self.samples = 0
+        self._blocks: list[Floats] = []
         self._channels, self._bits, self._taken = channels, bits, 0
         # Not a Python file object: its callbacks cost time, and need memory that the service's sandbox forbids.
         self._spool = os.fdopen(_file_in_memory(), "r+b", buffering=0)
         form = {"format": "FLAC", "subtype": f"PCM_{bits}", "compression_level": FLAC_LEVEL / 8}
         self._file = soundfile.SoundFile(self._spool.fileno(), "w", rate, channels, closefd=False, **form)
 
-    def write(self, samples: Floats) -> bytes:
+    def add(self, samples: Floats) -> None:
+        self._blocks.append(samples)
+
+    def take(self) -> bytes:
+        samples, self._blocks = np.concatenate(self._blocks), []
         try:
             self._file.write(pcm.integers(samples, self._bits))
         except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts on a short write
             raise OSError("the encoder could not write") from error
         self._taken += len(samples)
         piece = self._drain()
-        frame = int.from_bytes(self.data[8:10])
+        frame = int.from_bytes(self._header()[8:10])
         self.samples = (self._taken - 1) // frame * frame  # libFLAC writes a frame once it has seen one sample more
         return piece
 
     def finish(self) -> None:
         self._file.close()
         self._drain()
-        self.data[:FLAC_HEADER_BYTES] = os.pread(self._spool.fileno(), FLAC_HEADER_BYTES, 0)  # rewritten on closing
+        self.stream.seek(0)
+        self.stream.write(self._header())  # rewritten on closing
         self.samples = self._taken
 
     def release(self) -> None:
@@ -79,55 +90,60 @@ class FlacEncoder:
     def most_bytes(self, samples: int) -> int:
         return samples * self._channels * (self._bits + 1) // 8 + FRAMING_BYTES
 
+    def _header(self) -> bytes:
+        return os.pread(self._spool.fileno(), FLAC_HEADER_BYTES, 0)
+
     def _drain(self) -> bytes:
-        spool, done = self._spool.fileno(), len(self.data)
+        spool, done = self._spool.fileno(), self.stream.tell()
         piece = os.pread(spool, max(os.fstat(spool).st_size - done, 0), done)
-        self.data += piece
-        self._spool.truncate(min(len(self.data), FLAC_HEADER_BYTES))  # mlockall does not keep the spool from swap
+        self.stream.write(piece)
+        self._spool.truncate(min(done + len(piece), FLAC_HEADER_BYTES))  # mlockall does not keep the spool from swap
         return piece
 
 
 class OpusEncoder:
-    """A mono Ogg Opus stream. Every write ends on a whole page, so a power cut leaves a file that plays."""
+    """A mono Ogg Opus stream. It encodes as samples come, to spread the work, and every `take` ends on a page."""
 
     def __init__(self, rate: int, kbps: int, is_speech: bool) -> None:
-        self._packets = PacketEncoder(rate, kbps, is_speech)
+        self.stream = io.BytesIO()
+        self.samples = 0
+        self._codec = PacketEncoder(rate, kbps, is_speech)
         self._ogg = OggStream()
         self._ticks = OPUS_CLOCK // rate  # in each sample
         self._waiting: Floats = np.empty(0, np.float32)  # less than a packet
-        self._encoded = self._given = 0  # samples in packets; bytes that `write` has returned
-        head = OPUS_HEAD.pack(b"OpusHead", 1, 1, self._packets.delay * self._ticks, rate, 0, 0)
-        self.data = bytearray(self._ogg.pages([(head, 0)]) + self._ogg.pages([(OPUS_TAGS, 0)]))
-        self.samples = 0
+        self._encoded = 0  # samples
+        self._packets: list[tuple[bytes, int]] = []  # not yet on a page, each with the stream's position at its end
+        head = OPUS_HEAD.pack(b"OpusHead", 1, 1, self._codec.delay * self._ticks, rate, 0, 0)
+        self._headers = self._ogg.pages([(head, 0)]) + self._ogg.pages([(OPUS_TAGS, 0)])
 
-    def write(self, samples: Floats) -> bytes:
-        self.data += self._ogg.pages(self._encode(samples[:, 0]))
-        self.samples = max(self._encoded - self._packets.delay, 0)
-        piece, self._given = bytes(self.data[self._given :]), len(self.data)
+    def add(self, samples: Floats) -> None:
+        frames = self._codec.frames
+        self._waiting = np.concatenate([self._waiting, samples[:, 0]])
+        while len(self._waiting) >= frames:
+            self._encoded += frames
+            self._packets.append((self._codec.encode(self._waiting[:frames]), self._encoded * self._ticks))
+            self._waiting = self._waiting[frames:]
+
+    def take(self) -> bytes:
+        piece = self._headers + self._ogg.pages(self._packets)
+        self._headers, self._packets = b"", []
+        self.stream.write(piece)
+        self.samples = max(self._encoded - self._codec.delay, 0)
         return piece
 
     def finish(self) -> None:
         self.samples = self._encoded + len(self._waiting)
-        end = self.samples + self._packets.delay
-        packets = self._encode(np.zeros(self._packets.delay + -end % self._packets.frames, np.float32))
-        packets[-1] = packets[-1][0], end * self._ticks  # which tells a decoder to drop the padding
-        self.data += self._ogg.pages(packets, last=True)
+        end = self.samples + self._codec.delay
+        self.add(np.zeros((self._codec.delay + -end % self._codec.frames, 1), np.float32))
+        self._packets[-1] = self._packets[-1][0], end * self._ticks  # which tells a decoder to drop the padding
+        self.stream.write(self._headers + self._ogg.pages(self._packets, last=True))
 
     def release(self) -> None:
         pass
 
     def most_bytes(self, samples: int) -> int:
-        return -(-samples // self._packets.frames) * self._packets.most_bytes * 33 // 32 + FRAMING_BYTES  # with Ogg's
-
-    def _encode(self, samples: Floats) -> list[tuple[bytes, int]]:
-        """Each whole packet, with the stream's position at its end."""
-        frames, packets = self._packets.frames, []
-        self._waiting = np.concatenate([self._waiting, samples])
-        while len(self._waiting) >= frames:
-            self._encoded += frames
-            packets.append((self._packets.encode(self._waiting[:frames]), self._encoded * self._ticks))
-            self._waiting = self._waiting[frames:]
-        return packets
+        packets = -(-samples // self._codec.frames)
+        return packets * (self._codec.most_bytes + OGG_BYTES) + FRAMING_BYTES
 
 
 def _file_in_memory() -> int:

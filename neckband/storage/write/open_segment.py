@@ -105,7 +105,6 @@ class AudioSegment(OpenSegment):
         self._notes, self._noted = notes, bytearray()
         self._recipients = config.age_recipients
         self._limit = min(config.segment_seconds * record.rate, MOST_VALUES // max(sum(channels.values()), 1))
-        self._blocks: dict[str, list[Floats]] = {track: [] for track in channels}
         self._speaking: list[Flags] = []
         self._turns: list[tuple[int, int]] = []
         self._encoded = self._synced = 0
@@ -134,8 +133,9 @@ class AudioSegment(OpenSegment):
         methods = self.record.methods
         if not methods or {**methods[-1], "at": 0} != method:
             methods.append({**method, "at": self.length})
-        for track, blocks in self._blocks.items():
-            blocks.append(tracks[track][part])
+        for name, (encoder, channels) in self._encoders.items():
+            samples = tracks[self.record.streams[name]["track"]][part]
+            encoder.add(samples.reshape(len(samples), -1)[:, channels])
         self._speaking.append(speaking[part])
         if self._notes:
             self._notes.add(facts, part)
@@ -166,7 +166,8 @@ class AudioSegment(OpenSegment):
                 encoder.finish()
                 self.record.streams[name]["samples"] = self.record.samples = encoder.samples
             encoder.release()
-            files[name] = mended(self.record, name, encoder.data)
+            data = encoder.stream.getvalue()
+            files[name] = mended(self.record, name, bytearray(data)) if self._broken else data
         if self._notes:
             files[self._notes.name] = bytes(self._noted) + self._notes.take(last=True)
         if not self._recipients:
@@ -177,12 +178,10 @@ class AudioSegment(OpenSegment):
     def _encode(self) -> tuple[dict[str, bytes], int]:
         """What each stream has gained, and a bound on its size that does not depend on the sound."""
         self._broken = True  # until every stream has taken the samples
-        tracks = {track: np.concatenate(blocks) for track, blocks in self._blocks.items()}
         members, most_bytes = {}, 0
-        for name, (encoder, channels) in self._encoders.items():
+        for name, (encoder, _) in self._encoders.items():
             stream = self.record.streams[name]
-            samples = tracks[stream["track"]]
-            members[name] = encoder.write(samples.reshape(len(samples), -1)[:, channels])
+            members[name] = encoder.take()
             most_bytes += encoder.most_bytes(encoder.samples - stream["samples"]) + ARCHIVE_BYTES
             stream["samples"] = encoder.samples
         self.record.samples = min((stream["samples"] for stream in self.record.streams.values()), default=self.length)
@@ -195,8 +194,6 @@ class AudioSegment(OpenSegment):
             members[TURNS_STREAM] = turn_lines(turns)
         else:
             self.record.turns = self._turns
-        for blocks in self._blocks.values():
-            blocks.clear()
         self._encoded, self._broken = self.length, False
         return members, most_bytes
 

@@ -37,7 +37,7 @@ def command(source: str, archive: Path, ssh: str, as_json: bool, **options: Any)
     if outcome.problems:
         raise NeckbandError(
             f"{counted(len(outcome.problems), 'problem')}; all else was pulled.\n"
-            "Export saves what is left of a damaged segment, and delete clears it."
+            "Where a segment is damaged, export saves what is left, and delete clears it."
         )
 
 

@@ -230,7 +230,7 @@ class Band:
             with killed_at(self.rng.randrange(30)):
                 self.cli("pull", self.store, self.archive, *options[: "--free" in options], *self.keys)
         result = self.cli("pull", self.store, self.archive, "--json", *options)
-        assert result.code == 0, result
+        assert result.code == 0 or unfinished_removals(self.store), result
         for sequence in json.loads(result.out)["whole"]:
             self.allow_whole(sequence)
         is_finished = not unfinished_removals(self.store)

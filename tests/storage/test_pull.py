@@ -8,7 +8,7 @@ import pytest
 
 from neckband.storage.pull import run
 from neckband.storage.pull.receive import Receiver
-from tests.storage.rig import NOON, RATE, Recording, assert_accounted_for, contents, gaps, records, report
+from tests.storage.rig import NOON, RATE, Recording, assert_accounted_for, contents, gaps, new_key, records, report
 from tests.storage.test_format import FORMAT_1
 
 pytestmark = pytest.mark.skipif(not shutil.which("rsync"), reason="needs rsync")
@@ -90,6 +90,22 @@ def test_a_deletion_is_passed_on_exactly_even_after_the_audio_was_moved(cli, sto
     (gap,) = assert_accounted_for(cli, archive / "anna", out, 16 * RATE, *key[1])
     expected = (0, 12) if free and key[0] else (3, 6)  # no key is where the audio is
     assert (gap["at"] / RATE, gap["seconds"], gap["cause"], plan["seconds"]) == (*expected, "deleted", expected[1])
+
+
+def test_a_cut_that_the_band_finishes_later_gives_the_archive_back_what_stays(
+    cli, tmp_path, store, archive, monkeypatch
+):
+    settings, keys = new_key(tmp_path)
+    band(store, **settings).record(4).close()
+    deletion = "delete", "--store", store, "--from", "2027-03-10 12:00:03", "--yes", *keys
+    with monkeypatch.context() as patch:
+        patch.setattr("neckband.storage.remove.cut._commit", lambda *_: (store / "absent").stat())
+        assert cli(*deletion).code == 1
+    said = cli("pull", store, archive, "--free").out
+    assert ("Segment 1 went whole" in said, "stays on the band until" in said) == (True, True)
+    report(cli, *deletion)
+    report(cli, "pull", store, archive)
+    assert gaps(archive / "anna") == [("deleted", RATE)]
 
 
 def test_what_expired_stays_in_the_archive_until_the_wearer_deletes_it(cli, store, archive, out):

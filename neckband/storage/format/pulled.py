@@ -15,6 +15,7 @@ class Pulled(NamedTuple):
     through: int = 0  # all up to this segment have been copied and synced, or had left the band
     checked_through: int = 0  # the next pull's search for damage goes on from here
     open: int = 0  # the segment that was still open on the band, and so was copied only in part
+    uncut: tuple[int, ...] = ()  # segments that the band had yet to cut, and so may have gone whole here
 
     def save(self, store: Path) -> None:
         disk.replace_file(store / PULLED_FILE, checked_json({"version": VERSION, **self._asdict()}))
@@ -25,4 +26,4 @@ def read_pulled(store: Path) -> Pulled:
         content = read_checked_json((store / PULLED_FILE).read_bytes())
     except (FileNotFoundError, Damaged):
         return Pulled()
-    return Pulled(content["through"], content["checked_through"], content["open"])
+    return Pulled(content["through"], content["checked_through"], content["open"], tuple(content["uncut"]))

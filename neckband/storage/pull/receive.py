@@ -1,10 +1,9 @@
 """Brings segments from the band into the archive. Each is checked, and cut by every known deletion, on its way in."""
 
-import contextlib
 import itertools
 import os
 import shutil
-import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -117,8 +116,7 @@ class Receiver:
                     yield staged.segment(sequences[done])
                     done += 1
                 else:
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        rsync.wait(POLL_SECONDS)
+                    time.sleep(POLL_SECONDS)
         yield from map(staged.segment, sequences[done:])
 
     def _place(self, segment: Segment, problem: str, home: Day, deletions: list[Removal], is_new: bool) -> Arrival:

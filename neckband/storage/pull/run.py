@@ -75,7 +75,13 @@ def pull(source: Source, archive: Path, options: PullOptions, progress: Progress
     return outcome
 
 
+def _cut_ends(removals: list[Removal]) -> set[int]:
+    return {sequence for each in removals for wanted in each.ranges for sequence in removal.cut_ends(wanted)}
+
+
 class _Pull:
+    """One try at a pull, into a locked store."""
+
     def __init__(
         self, band: Band, archive: Catalog, options: PullOptions, outcome: Outcome, progress: Progress
     ) -> None:
@@ -97,7 +103,7 @@ class _Pull:
             self._free()
         self._receiver.clear()
 
-    def _remember(self, **changes: int) -> None:
+    def _remember(self, **changes: Any) -> None:
         if (pulled := self._pulled._replace(**changes)) != self._pulled:
             pulled.save(self._archive.path)
             self._pulled = pulled
@@ -137,16 +143,18 @@ class _Pull:
 
     def _pass_on_deletions(self) -> None:
         archive, identities = self._archive, self._options.identities
+        self._remember(uncut=tuple(sorted({*self._pulled.uncut, *_cut_ends(self._band.unfinished)})))
         for deletion in self._new_deletions():
             removal.begin(archive, deletion)
             self._outcome.deletions += 1
         for _ in removal.finish(archive, identities):
             self._show(None, "passing on deletions")
         # What is left needs a key. The band has cut those segments already, so take its copies.
-        ranges = (wanted for each in unfinished_removals(archive.path) for wanted in each.ranges)
-        ends = sorted({sequence for wanted in ranges for sequence in removal.cut_ends(wanted)})
-        arrivals = self._receiver.receive([each for each in ends if archive.holds(each)], are_new=False)
+        now_cut = set(self._pulled.uncut) - _cut_ends(self._band.unfinished)
+        ends = filter(archive.holds, sorted(_cut_ends(unfinished_removals(archive.path)) | now_cut))
+        arrivals = self._receiver.receive(list(ends), are_new=False)
         self._outcome.whole += [arrival.sequence for arrival in arrivals if arrival.went_whole]
+        self._remember(uncut=tuple(each for each in self._pulled.uncut if each not in now_cut))
         widened = filter(None, removal.finish(archive, identities, may_widen=True))
         self._outcome.whole += sorted({cut.segment.record.sequence for cut in widened})
 
@@ -216,6 +224,7 @@ class _Pull:
             self._remember(through=sequences[-1])
 
     def _note(self, arrival: Arrival) -> None:
+        self._outcome.whole += [arrival.sequence] * arrival.went_whole
         if arrival.problem:
             self._outcome.problems[arrival.sequence] = arrival.problem
         elif not arrival.is_absent:
@@ -265,7 +274,9 @@ class _Pull:
                 arrivals = self._receiver.receive(sequences := doubtful, are_new=False)
                 self._outcome.mended += [each.sequence for each in arrivals if not (each.problem or each.is_absent)]
             for sequence in doubtful:
-                self._outcome.problems.setdefault(sequence, "stays on the band, since the archive lacks a sound copy")
+                is_uncut = sequence in self._pulled.uncut
+                why = "until `delete --identity` has cut it there" if is_uncut else "for want of a sound copy here"
+                self._outcome.problems.setdefault(sequence, f"stays on the band {why}")
             for folder in (*home.paths, self._archive.path):
                 disk.sync_folder(folder)
             if claims:

@@ -68,7 +68,7 @@ def command(
         raise NeckbandError(f"{what} is stored in that range, so nothing was deleted. See 'neckband list'.")
     if plan.numbers and not as_json:
         print_timeline(shown(catalog, wanted, tracks, identities, plan.numbers[-1]))
-    for remark in remarks(plan, tracks):
+    for remark in remarks(plan, tracks, bool(identities)):
         click.echo(remark, err=as_json)
     if plan.numbers or plan.reaches_expired:
         if not yes:
@@ -102,13 +102,15 @@ def shown(
             yield Gap(record.utc, record.clock_sure, None, record.rate, cause, *numbers)
 
 
-def remarks(plan: Plan, tracks: tuple[str, ...]) -> Iterator[str]:
+def remarks(plan: Plan, tracks: tuple[str, ...], has_key: bool) -> Iterator[str]:
     for cut, asked, obstacle in plan.widened:
         record = cut.segment.record
         more = samples_in(cut.spans) - samples_in(asked.spans)
         extent = f"{length(more / record.rate)} more than you asked for" if more else "all of it"
         others = ", with every track" * (cut.tracks != asked.tracks)
         yield f"Segment {record.sequence} {OBSTACLES[obstacle]}. So it goes whole: {extent}{others}."
+    if tracks and plan.is_encrypted and not has_key:
+        yield "Without --identity, these segments also lose the measures and words of their other tracks."
     if holding := sorted(plan.other_tracks & {"raw", "body" if "self" in tracks else "raw"}):
         yield f"The same sound stays in: {', '.join(holding)}."
     if plan.moved_seconds:

@@ -1,4 +1,4 @@
-"""The stores in format-1/ were written by the first release. Every later one must open them: never write them anew."""
+"""The stores in format-N/ are as old as their format. Every release must open them: never write them anew."""
 
 import shutil
 from dataclasses import replace
@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 
 from neckband.errors import NeckbandError
+from neckband.storage.format import measures, words
 from neckband.storage.format.journal import Journal
 from neckband.storage.format.record import VERSION, Record, checked_json
-from tests.storage.rig import RATE, STRIDES, Recording, contents, read, records, report
+from neckband.storage.read.catalog import Catalog
+from tests.storage.rig import RATE, STRIDES, Recording, contents, identities_of, read, records, report
 
-FORMAT_1 = Path(__file__).with_name("format-1")
+FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"format-{number}") for number in (1, 2))
 
 
 def ramp(track, start, stop, bits=16, channels=1):
@@ -60,8 +62,36 @@ def test_the_encrypted_store_of_format_1_opens_whole(cli, out):
 
 
 @pytest.mark.parametrize("name", ["plain", "encrypted"])
-def test_a_recorder_carries_on_in_a_store_of_format_1(cli, store, name):
-    before = records(shutil.copytree(FORMAT_1 / name, store))
+def test_the_stores_of_format_2_open_whole(cli, name):
+    store, keys = FORMAT_2 / name, ("--identity", FORMAT_1 / "identity.txt") * (name == "encrypted")
+    if keys:
+        pytest.importorskip("pyrage")
+    assert report(cli, "verify", "--store", store)["segments"] == 6
+    listed = report(cli, "list", "--store", store)
+    assert (listed["name"], listed["oldest"], listed["segments"][0]["utc_offset"]) == ("anna", 2, 3600)
+    assert [gap["cause"] for gap in listed["gaps"]] == ["moved", "deleted", "paused", "stopped", "stopped"]
+    _, cut, one_sided, _, measures_only, still_open = Catalog(store).segments()
+    identities = identities_of(keys)
+    for segment, track, start, stop in (
+        (cut, "self", 4000, 8000),
+        (one_sided, "ambient", 0, 8000),
+        (still_open, "self", 0, 0),
+    ):
+        record = segment.record
+        expected = ramp(track, record.first_sample, record.first_sample + record.samples)
+        expected[start:stop] = 0
+        np.testing.assert_array_equal(segment.audio([track], identities)[track][:, 0], expected)
+    assert list(map(tuple, cut.turns(identities))) == [(2000, 4000), (8000, 12000)]
+    assert [row.text for row in words.from_bytes(cut.added(words.WORDS_FILE, identities))] == ["kept"]
+    for segment in (cut, measures_only, still_open):
+        rows = measures.rows_of(segment.note(measures.MEASURES_STREAM, identities))
+        assert rows[rows["kind"] == measures.Kind.WEARER]["start"][0] == 2000
+    assert not measures_only.record.streams
+
+
+@pytest.mark.parametrize("fixture", [each / name for each in (FORMAT_1, FORMAT_2) for name in ("plain", "encrypted")])
+def test_a_recorder_carries_on_in_a_store_of_any_format(cli, store, fixture):
+    before = records(shutil.copytree(fixture, store))
     Recording(store).record(1).close()
     assert [record.files for record in records(store)[:-1]] == [record.files for record in before]
     assert report(cli, "verify", "--store", store)["open"] == 0

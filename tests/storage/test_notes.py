@@ -8,7 +8,7 @@ import pytest
 from neckband.storage.format.cutters import CUTTERS
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.write.added import add_to_day, add_to_segment
-from tests.storage.rig import RATE, Recording, contents, identities_of, records, report
+from tests.storage.rig import RATE, Recording, contents, identities_of, new_key, records, report
 from tests.storage.test_format import FORMAT_1
 
 STEP = 1000  # samples to each letter of a note
@@ -87,6 +87,32 @@ def test_a_deletion_cuts_what_it_can_and_drops_the_rest(cli, store, key, identit
     assert not add_to_segment(catalog, segment, "letters", b"made before the deletion", identities)
     assert not add_to_day(catalog, day, "cache", b"made before the deletion", identities, stamp)
     assert report(cli, "verify", "--store", store)["ok"]
+
+
+def test_a_wrong_key_takes_nothing_from_a_segment_of_notes(cli, tmp_path, store):
+    recording = Recording(store, notes=Letters, **new_key(tmp_path)[0])
+    recording.writer.append({}, np.zeros(3 * RATE, bool), "guided", facts=b"b", captured_at=recording.origin)
+    before = contents(recording.close().config.store)
+    assert "does not open" in cli("delete", "--store", store, "--from", "seg1+1s", "--yes", *new_key(tmp_path)[1]).err
+    assert contents(store) == before
+
+
+def test_words_that_cannot_be_read_are_dropped_by_a_cut(cli, store):
+    Recording(store).record(4).close()
+    (words := next(store.glob("*/00000001")) / "added.words.tsv").write_bytes(b"torn")
+    report(cli, "delete", "--store", store, "--from", "seg1+1s", "--yes")
+    assert not words.exists() or b"torn" not in words.read_bytes()
+
+
+@pytest.mark.skipif(not shutil.which("rsync"), reason="needs rsync")
+def test_notes_that_only_the_band_could_cut_are_fetched_before_it_is_freed(cli, tmp_path, store, monkeypatch):
+    monkeypatch.setitem(CUTTERS, "letters", blank)
+    settings, keys = new_key(tmp_path)
+    Recording(store, name="anna", notes=Letters, **settings).record(4, facts=b"a").close()
+    report(cli, "pull", store, tmp_path / "archive")
+    report(cli, "delete", "--store", store, "--from", "seg1", "--track", "self", "--yes", *keys)
+    report(cli, "pull", store, tmp_path / "archive", "--free")
+    assert notes(tmp_path / "archive/anna", identities_of(keys)) == [b"t" * 32]
 
 
 def test_a_file_added_to_format_1_is_encrypted_to_the_keys_that_open_it(store):

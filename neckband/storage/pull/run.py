@@ -263,7 +263,10 @@ class _Pull:
             for is_last_try in (False, True):
                 home, deletions, doubtful = self._receiver.home_of(day), self._receiver.deletions(), []
                 for theirs in (each for each in self._receiver.records(day, sequences) if each.path.exists()):
-                    if vouches_for(home.segment(sequence := theirs.record.sequence), theirs, deletions):
+                    held = home.segment(sequence := theirs.record.sequence)
+                    # A deletion without the key drops notes whole, and the band may have a copy that was cut with it.
+                    is_poorer = not is_last_try and held.record.has_content and theirs.record.notes > held.record.notes
+                    if not is_poorer and vouches_for(held, theirs, deletions):
                         claims[sequence] = claim(theirs)
                     elif theirs.damage or theirs.record.has_content:
                         doubtful.append(sequence)

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import io
 import sys
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -79,15 +80,15 @@ class Cut(NamedTuple):
 
     def obstacle(self, identities: list[Any]) -> str:
         """Why it cannot be exact: `damaged`, `encrypted`, or nothing. A wrong key raises."""
-        segment = self.segment
+        segment, record = self.segment, self.segment.record
         if segment.damage:
             return "damaged"
         if not self.needs_opening:
             return ""
-        if segment.record.encryption != "none" and not identities:
+        if record.encryption != "none" and not identities:
             return "encrypted"
         try:
-            segment.streams(self.stream_names, identities)
+            segment.streams(self.stream_names or record.notes, identities)
         except Damaged:
             return "damaged"
         return ""
@@ -116,7 +117,10 @@ def apply(cut: Cut, cause: Cause, identities: list[Any]) -> None:
     record = read_record(segment.location, segment.record.sequence)  # with its time as it was written
     if cut.stored and cut.spares(None):
         _cut_added_files(cut, identities)  # first, so that words never outlive their audio
-        _commit(segment.path, *_rewritten(cut, record, identities))
+        rest, files = _rewritten(cut, deepcopy(record), identities)
+        if not rest.has_content:  # only notes would have stayed, and they could not be cut
+            rest, files = _emptied(record, cause), {}
+        _commit(segment.path, rest, files)
     elif cut.stored:
         _commit(segment.path, _emptied(record, cause), {})
     elif cut.moved and cause == "deleted" and not cut.tracks:
@@ -251,7 +255,7 @@ def _cut_added_files(cut: Cut, identities: list[Any]) -> None:
     segment = cut.segment
     for path in sorted(segment.path.glob(f"{ADDED_PREFIX}*")):
         name = path.name.removeprefix(ADDED_PREFIX).removesuffix(".age")
-        with contextlib.suppress(NeckbandError, ValueError):  # what cannot be read goes whole
+        with contextlib.suppress(Damaged, NeckbandError):  # what cannot be read goes whole
             if name in CUTTERS and (data := segment.added(name, identities)) is not None:
                 write_added(segment.path, name, _cut_data(cut, name, data), recipients_of(segment, identities))
                 continue

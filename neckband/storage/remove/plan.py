@@ -47,6 +47,7 @@ class Plan:
     size: int = 0
     widened: list[Step] = field(default_factory=list)
     other_tracks: set[str] = field(default_factory=set)  # that stay in the range
+    is_encrypted: bool = False  # in any segment
     reaches_expired: bool = False
 
     def count(self, step: Step) -> None:
@@ -61,6 +62,7 @@ class Plan:
         size = sum(file["bytes"] for name, file in record.files.items() if name.startswith(names))
         self.size += size * (cut.stop - cut.start) // max(record.samples, 1)
         self.other_tracks |= set(record.channels) - set(cut.tracks or record.channels)
+        self.is_encrypted |= record.encryption != "none"
         if step.obstacle:
             self.widened.append(step)
 

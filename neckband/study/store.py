@@ -57,7 +57,7 @@ class Store:
         """When other people speak."""
         return (speech for stretch in self._stretches(start, stop) for speech in summaries.others(stretch))
 
-    def conversations(self, start: Time | Range = None, stop: Time = None) -> Iterator[Conversation]:
+    def conversations(self, start: Time = None, stop: Time = None) -> Iterator[Conversation]:
         """Those that the range touches, each whole."""
         return (charted.row for charted in summaries.conversations(self._stretches(start, stop, whole=True)))
 
@@ -67,11 +67,13 @@ class Store:
             raise NeckbandError(f'by is "day" or "hour", not {by!r}. For the others, use conversations() or turns().')
         return (charted.row for charted in summaries.periods(self._stretches(start, stop), by))
 
-    def audio(self, start: Time | Conversation = None, stop: Time = None, track: str = MIX) -> Iterator[AudioBlock]:
-        """What is stored of a track in a range or a conversation. Gaps are left out, not filled."""
+    def audio(
+        self, start: Time | Conversation | Turn = None, stop: Time = None, track: str = MIX
+    ) -> Iterator[AudioBlock]:
+        """What is stored of a track in a range, a conversation or a turn. Gaps are left out, not filled."""
         if track not in (*TRACKS, MIX):
             raise NeckbandError(f"there is no track {track!r}. Use one of: {', '.join((*TRACKS, MIX))}.")
-        return self._audio(self._range(start.place if isinstance(start, Conversation) else start, stop), track)
+        return self._audio(self._range(start.place if isinstance(start, Conversation | Turn) else start, stop), track)
 
     def _audio(self, wanted: Range, track: str) -> Iterator[AudioBlock]:
         for segment in self.catalog.segments(wanted):
@@ -89,7 +91,7 @@ class Store:
                     moment = datetime.fromtimestamp(record.time_at(begin), zone(utc_offset(record)))
                     yield AudioBlock(moment, record.rate, samples[begin:end])
 
-    def _stretches(self, start: Time | Range, stop: Time, whole: bool = False) -> Iterator[Stretch]:
+    def _stretches(self, start: Time, stop: Time, whole: bool = False) -> Iterator[Stretch]:
         reader = Reader(self.catalog, self._range(start, stop), self._identities, whole)
         yield from reader
         if reader.damaged:

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.storage.format.measures import WHOLE_SHARE, Kind, rows_of
+from neckband.storage.format.measures import WHOLE_SHARE, Kind, rows_of, runs
 from neckband.storage.read.ranges import Range
 from neckband.study.conversations import Found, find_conversations
 from neckband.study.spans import Integral, Spans, Times
 from neckband.study.types import LevelUnit
+
+SOUNDING_POWER_RATIO = 10 ** (-30 / 10)  # to a turn's loudest row: the range of speech, from vowels to fricatives
 
 
 class Totals(NamedTuple):
@@ -86,11 +88,12 @@ class Stretch:
         self._tiles, self._tile_rows = of(kinds <= Kind.BOTH_KNOWN.value)
         self._voice, self._voice_rows = of(kinds == Kind.WEARER.value)
         self.turns = self._voice.joined()
+        self._talk = _without_margins(self._voice, self._voice_rows["power"])
         self.others = of(kinds == Kind.OTHERS.value)[0].joined()
 
     @functools.cached_property
     def conversations(self) -> Found:
-        return find_conversations(self.turns, self.others)
+        return find_conversations(self._talk, self.others)
 
     @functools.cached_property
     def pitches(self) -> Pitches:
@@ -114,12 +117,16 @@ class Stretch:
         """The index of the segment that holds each time."""
         return np.asarray(self._at.searchsorted(times, "left" if is_stop else "right") - 1)
 
-    def place(self, start: float, stop: float) -> Range:
-        """The samples of the store between two times of the axis."""
-        first, last = max(self._at.searchsorted(start, "right") - 1, 0), self._at.searchsorted(stop) - 1
-        begin, end = (round((time - self._at[index]) * self._rate) for time, index in ((start, first), (stop, last)))
-        numbers = int(self._sequences[first]), int(self._sequences[last])
-        return Range(first=numbers[0], last=numbers[1], start_sample=max(begin, 0), stop_sample=end)
+    def places(self, spans: Spans, margin: float = 0) -> list[Range]:
+        """The samples of the store in each span, and so many seconds around it."""
+        starts, stops = np.maximum(spans.starts - margin, 0), spans.stops + margin
+        columns = []
+        for times, segments in ((starts, self.segment_of(starts)), (stops, self.segment_of(stops, is_stop=True))):
+            columns += [self._sequences[segments], np.rint((times - self._at[segments]) * self._rate)]
+        return [
+            Range(first=first, last=last, start_sample=start, stop_sample=stop)
+            for first, start, last, stop in np.array(columns, np.int64).T.tolist()
+        ]
 
     def utc(self, times: Times, segments: NDArray[np.intp]) -> Times:
         return np.asarray(self._utc[segments] + (times - self._at[segments]))
@@ -137,15 +144,28 @@ class Stretch:
             "wearer_known": Integral(self._tiles, kinds & Kind.WEARER_KNOWN.value > 0),
             "others_known": Integral(self._tiles, kinds & Kind.OTHERS_KNOWN.value > 0),
             "worn": Integral(self._tiles, self._tile_rows["share"]),
-            "wearer": Integral(self.turns),
+            "wearer": Integral(self._talk),
             "others": Integral(self.others),
             "voiced": Integral(self._voice, self._voice_rows["share"]),
         }
         for name, spans, rows in (("voice", self._voice, self._voice_rows), ("ambient", self._tiles, self._tile_rows)):
             known = ~np.isnan(rows["power"])
+            if name == "voice":
+                known &= self._talk.holds(spans.starts)
             integrals[f"{name}_energy"] = Integral(spans, np.where(known, rows["power"], 0))
             integrals[f"{name}_time"] = Integral(spans, known)
         return integrals
+
+
+def _without_margins(voice: Spans, powers: NDArray[np.float32]) -> Spans:
+    """Each turn from its first sound to its last. Separation opens a turn early and closes it late, to lose nothing."""
+    first, last = runs(*voice)
+    if not len(first):
+        return voice
+    floors = np.repeat(np.fmax.reduceat(powers, first) * SOUNDING_POWER_RATIO, last - first + 1)
+    sounding = np.flatnonzero(~(powers < floors))  # a row whose power is not known counts
+    first, last = sounding[sounding.searchsorted(first)], sounding[sounding.searchsorted(last, "right") - 1]
+    return Spans(voice.starts[first], voice.stops[last])
 
 
 @functools.cache

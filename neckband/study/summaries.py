@@ -51,7 +51,9 @@ def conversations(stretches: Iterable[Stretch], cells: int = 1) -> Iterator[Char
 
 def turns(stretch: Stretch) -> Iterator[Turn]:
     """Those in the range, cut where it cuts them."""
-    return (Turn(**fields) for fields in _describe(stretch, _wanted_parts(stretch, stretch.turns)))
+    spans = _wanted_parts(stretch, stretch.turns)
+    described = zip(_describe(stretch, spans), stretch.places(spans), strict=True)
+    return (Turn(**fields, place=place) for fields, place in described)
 
 
 def others(stretch: Stretch) -> Iterator[Speech]:
@@ -76,10 +78,10 @@ class Conversations:
         touched = wanted.starts.searchsorted(spans.stops) > wanted.stops.searchsorted(spans.starts, "right")
         edges = np.linspace(spans.starts, spans.stops, self._cells + 1, axis=1)
         cells = stretch.sums(Spans(edges[:, :-1].ravel(), edges[:, 1:].ravel())).reshape(-1, self._cells)
-        for index, fields in enumerate(_describe(stretch, spans)):
+        places = stretch.places(spans, MARGIN_SECONDS)
+        for index, (fields, place) in enumerate(zip(_describe(stretch, spans), places, strict=True)):
             self._counts[day := fields["start"].date()] += 1
             if touched[index] and (spans.starts[index] >= wanted.starts[0] or day == self._first_day):
-                place = stretch.place(spans.starts[index] - MARGIN_SECONDS, spans.stops[index] + MARGIN_SECONDS)
                 row = Conversation(**fields, number=self._counts[day], exchanges=int(exchanges[index]), place=place)
                 yield Charted(row, cells[index])
 

@@ -20,12 +20,12 @@ class Measures:
     recorded_s: float
     known_s: float  # the part of that in which the wearer could be told from others: what follows covers only this
     worn_s: float  # known to be worn; the rest may have been worn too
-    wearer_s: float | None
+    wearer_s: float | None  # the turns, less their silent margins
     others_s: float | None
     voiced_s: float | None
     turns: int | None  # of the wearer, counted where each begins
     f0_hz: float | None  # the median over voiced time
-    voice_db: float | None  # Leq of the self track over the turns, unweighted
+    voice_db: float | None  # Leq of the self track over wearer_s, unweighted
     ambient_db: float | None  # Leq of the ambient track, A-weighted
     level_unit: LevelUnit
 
@@ -58,6 +58,8 @@ class Conversation(Measures):
 @dataclass(slots=True)
 class Turn(Measures):
     """One unbroken stretch of the wearer's voice, whole even where it crosses segments."""
+
+    place: Range = field(repr=False)  # in the store
 
 
 class Speech(NamedTuple):

@@ -50,13 +50,13 @@ class Scripted:
         record.calibration_db = self.config.calibration_db
         return MeasureLog(RATE)
 
-    def record(self, seconds, method="guided", pitch_hz=PITCH_HZ, ambient_db=AMBIENT_DB, audio=True):
+    def record(self, seconds, method="guided", pitch_hz=PITCH_HZ, ambient_db=AMBIENT_DB, audio=True, voice_db=VOICE_DB):
         start, self.position = self.position, self.position + round(seconds * RATE)
         speaking = within(np.arange(start, self.position) / RATE, self.script[0])
         own = speaking[::HOP].astype(np.float32)
         others = within(np.arange(start, self.position, HOP) / RATE, self.script[1])
         ambient = np.full(len(own), 10 ** (ambient_db / 10), np.float32)
-        frames = Frames(others, own * pitch_hz, own * 10 ** (VOICE_DB / 10), ambient, np.ones(len(own), np.int8))
+        frames = Frames(others, own * pitch_hz, own * 10 ** (voice_db / 10), ambient, np.ones(len(own), np.int8))
         tracks = {track: signal(track, start, self.position) / 2 for track in self.config.tracks if audio}
         facts = MeasuredBlock(frames, HOP, 0, speaking, method == "guided")
         self.writer.append(tracks, speaking, method, captured_at=self.origin + start / RATE, facts=facts)

@@ -94,7 +94,8 @@ def test_turns_are_taken_only_where_the_wearer_is_known(cli, store, out):
         "known to be the wearer's" in cli("export", "--store", store, "-o", out, "--turns", "-f", "--to", "seg1+2s").err
     )
     report(cli, "export", "--store", store, "-o", out, "-f")
-    assert json.loads((out / "metadata.json").read_text())["knows_wearer"] is False
+    metadata = json.loads((out / "metadata.json").read_text())
+    assert [each["knows_wearer"] for each in (metadata, *metadata["methods"])] == [False, False, True]
 
 
 def test_the_time_between_snippets_is_one_gap_that_keeps_its_labels(cli, store, out):

@@ -49,7 +49,11 @@ def test_the_report_agrees_with_the_export_and_with_the_true_voice(plain, scene)
     assert [turn.length_s for turn in turns] == pytest.approx(np.diff(labelled)[:, 0], abs=1e-5)
     longest = max(range(len(turns)), key=lambda index: turns[index].length_s)
     voice = scene.voice[slice(*(labelled[longest] * RATE).astype(int))]
-    assert turns[longest].voice_db == pytest.approx(10 * np.log10(np.mean(voice**2)), abs=1)
+    assert turns[longest].voice_db == pytest.approx(
+        10 * np.log10(voice @ voice / RATE / turns[longest].wearer_s), abs=1
+    )
+    true_seconds = sum(stop - start for start, stop in scene.turns if start < SECONDS * RATE) / RATE
+    assert sum(turn.wearer_s for turn in turns) == pytest.approx(true_seconds, rel=0.1)
     assert 0.3 < turns[longest].voiced_s / turns[longest].length_s <= 1
 
 

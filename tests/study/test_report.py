@@ -11,7 +11,7 @@ import pytest
 import neckband
 from neckband.study import reading
 from tests.storage.rig import NOON, Recording, report, signal
-from tests.study.rig import AMBIENT_DB, PITCH_HZ, RATE, VOICE_DB, Scripted, rows, talk, together
+from tests.study.rig import AMBIENT_DB, PITCH_HZ, RATE, VOICE_DB, Scripted, rows, say, talk, together
 
 DAY = "2027-03-10"
 TWO_TALKS = together(talk(9), talk(90, rounds=2))
@@ -72,6 +72,16 @@ def test_hours_are_the_bands_own_and_share_a_turn_between_them(cli, store, zone)
 def test_levels_are_averaged_as_energy_and_pitch_by_its_median(cli, store):
     Scripted(store, ([(0, 30)], [])).record(20, pitch_hz=100).record(10, pitch_hz=400, ambient_db=-30).close()
     assert pick(rows(cli, store), "f0_hz", "ambient_db") == [(100, round(10 * np.log10((2e-5 + 1e-3) / 3), 2))]
+
+
+def test_the_silent_margins_of_a_turn_are_no_talk_but_a_pause_within_it_is(cli, store):
+    recording = Scripted(store, ([(0, 5)], []))
+    for seconds, voice_db in (0.14, -70), (2, -20), (0.5, -70), (2, -20), (1, -70):
+        recording.record(seconds, voice_db=voice_db)
+    recording.close()
+    assert pick(rows(cli, store, "--by", "turn"), "length_s", "wearer_s", "voice_db") == [
+        (5, 4.5, pytest.approx(-20 + 10 * np.log10(4 / 4.5), abs=0.1))
+    ]
 
 
 def test_calibrated_levels_are_never_mixed_with_others(cli, store):
@@ -164,6 +174,13 @@ def test_a_study_opens_in_pandas_and_its_names_are_no_formulas(cli, tmp_path):
     assert (frame.wearer_s.mean(), frame.clock_sure.dtype, frame.start_utc[0].day) == (9, bool, 10)
 
 
+def test_each_turn_carries_its_words_as_text(cli, store):
+    Scripted(store, talk(0), tracks=("self", "ambient")).record(30).close()
+    say(store, 1, (0, 1, "wearer", "=1+1,"), (1, 3, "wearer", 'she said "é"'), (4, 7, "other", "No."))
+    say(store, 2, (6, 9, "wearer", "Bye."))
+    assert pick(rows(cli, store, "--by", "turn"), "text") == [('\'=1+1, she said "é"',), (None,), ("Bye.",)]
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [(["--csv", "--json"], "Choose one"), (["--audio"], "is for --html"), (["--by", "week"], "not one of")],
@@ -178,6 +195,7 @@ def test_python_gets_typed_turns_measures_and_audio(store, key):
     opened = neckband.open_store(store, identities=key[1][1:])
     turn = next(opened.turns())
     assert (turn.start, turn.length_s, turn.f0_hz) == (datetime(2027, 3, 10, 12, 0, 9, tzinfo=UTC), 3, PITCH_HZ)
+    assert sum(len(block.samples) for block in opened.audio(turn)) == 3 * RATE
     assert [speech.stop.second for speech in opened.others(turn.start, "+10s")] == [16]
     assert [(hour.recorded_s, hour.wearer_s) for hour in opened.measures()] == [(45, 9)]
     (conversation,) = opened.conversations()

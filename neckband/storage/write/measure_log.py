@@ -1,7 +1,8 @@
 """Condenses the measuring code's frames into the rows that a segment keeps."""
 
 import statistics
-from itertools import groupby
+from bisect import bisect_left, bisect_right
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 AMBIENT_ROW_SECONDS = 1.5
 VOICE_ROW_SECONDS = 0.25
+QUIET_POWER_RATIO = 10 ** (-25 / 10)  # to the loudest frame of a row
+LEAST_QUIET_FRAMES = 3
 MOST_ROWS_A_SECOND = 150  # turns and others' speech change at most once in 8 and 16 ms
 Row = tuple[int, int, float, int, int, int]
 
@@ -104,16 +107,25 @@ class _FrameTable:
 def _voice_rows(table: _FrameTable, spans: list[tuple[int, int]]) -> list[Row]:
     if not spans:
         return []
-    pitches = table.frames.pitch_hz.tolist()
-    powers, voiced = table.means(table.frames.voice_power, spans), table.means(table.frames.pitch_hz > 0, spans)
+    edges, powers, pitches = table.edges.tolist(), table.frames.voice_power.tolist(), table.frames.pitch_hz.tolist()
     rows: list[Row] = []
-    for span, power, share, (low, high) in zip(
-        spans, powers, voiced, table.edges.searchsorted(spans, "right").tolist(), strict=True
-    ):
-        found = [pitch for pitch in pitches[low - 1 : max(high - 1, low)] if pitch > 0]
-        pitch = round(statistics.median(found) / PITCH_STEP_HZ) if found else 0
-        rows.append((*span, power, pitch, Kind.WEARER, round(share * WHOLE_SHARE)))
+    for start, stop in spans:
+        low, high = bisect_right(edges, start) - 1, bisect_left(edges, stop)
+        for first, last in pairwise(_quiet_ends_apart(powers, low, high)):
+            begin, end = max(edges[first], start), min(edges[last], stop)
+            voiced = [pitch for pitch in pitches[first:last] if pitch > 0]
+            pitch = round(statistics.median(voiced) / PITCH_STEP_HZ) if voiced else 0
+            power, share = sum(powers[first:last]) / (last - first), len(voiced) / (last - first)
+            rows.append((begin, end, power, pitch, Kind.WEARER, round(share * WHOLE_SHARE)))
     return rows
+
+
+def _quiet_ends_apart(powers: list[float], low: int, high: int) -> list[int]:
+    """The cuts that give a quiet start or end its own row, so that a reader can tell a turn's margins from its talk."""
+    floor = max(powers[low:high]) * QUIET_POWER_RATIO
+    loud = [index for index in range(low, high) if powers[index] >= floor]
+    before, after = loud[0] - low >= LEAST_QUIET_FRAMES, high - loud[-1] - 1 >= LEAST_QUIET_FRAMES
+    return [low, *([loud[0]] if before else []), *([loud[-1] + 1] if after else []), high]
 
 
 def _spans(flags: Flags, start: int) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from neckband import pcm
 from neckband.storage.format.measures import Kind, spans
-from neckband.storage.format.record import Damaged, Record, Span, inside, iso, outside
+from neckband.storage.format.record import Damaged, Record, Span, inside, iso, knows_wearer, outside
 from neckband.storage.read.timeline import Audio, Gap
 from neckband.study.export.plan import MIX, ExportOptions, Part, sources
 from neckband.study.measuring import segment_rows
@@ -141,7 +141,7 @@ class Joiner:
     def _note_methods(self, record: Record, begin: int, end: int) -> None:
         ends = [method["at"] for method in record.methods[1:]] + [record.samples]
         for method, until in zip(record.methods, ends, strict=False):
-            now = {"method": method["method"], "why": method["why"]}
+            now = {"method": method["method"], "why": method["why"], "knows_wearer": knows_wearer(method)}
             is_new = not (self.methods and now.items() <= self.methods[-1].items())
             if is_new and method["at"] < end and until > begin:
                 self.methods.append({"at": self.length + max(method["at"] - begin, 0), **now})

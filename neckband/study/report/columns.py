@@ -9,8 +9,11 @@ from types import SimpleNamespace
 from typing import Any
 
 from neckband.core.terminal import printable
-from neckband.study.report.bands import Bands
-from neckband.study.types import Conversation, Measures, Period
+from neckband.storage.format.words import WORDS_FILE
+from neckband.storage.read.catalog import Catalog, Range
+from neckband.study.report.bands import Bands, Rows
+from neckband.study.transcripts.reading import Line, lines
+from neckband.study.types import Conversation, Measures, Period, Turn
 
 COMMON = (
     *("band", "start_utc", "start_local", "length_s", "recorded_s", "known_s", "worn_s", "wearer_s", "others_s"),
@@ -20,7 +23,7 @@ COLUMNS = {
     "day": (*COMMON, "conversations"),
     "hour": (*COMMON, "conversations"),
     "conversation": (*COMMON, "day", "conversation", "exchanges"),
-    "turn": COMMON,
+    "turn": (*COMMON, "text"),
 }
 CLOCK_SURE = COMMON.index("clock_sure")
 FORMULA_STARTS = ("=", "+", "-", "@")
@@ -28,7 +31,7 @@ BYTE_ORDER_MARK = "\ufeff"
 
 
 def values(band: str, row: Measures) -> list[Any]:
-    """In the order of COLUMNS."""
+    """In the order of COLUMNS, less a turn's text."""
     utc = row.start.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     seconds = row.length_s, row.recorded_s, row.known_s, row.worn_s, row.wearer_s, row.others_s, row.voiced_s
     found = [band, utc, row.start.isoformat(" ", "seconds")[:19], *(each and round(each, 3) for each in seconds)]
@@ -47,10 +50,13 @@ def csv_lines(bands: Bands, by: str) -> Iterator[str]:
     writer = csv.writer(SimpleNamespace(write=str), lineterminator="")
     rows = _rows(bands, by)
     first = list(islice(rows, 1))  # so that a missing key leaves no header, which would look like an empty result
-    is_ascii = all(catalog.name.isascii() for catalog, _ in bands.stores)
+    has_words = by == "turn" and any(_is_transcribed(*store, bands) for store in bands.stores)
+    is_ascii = not has_words and all(catalog.name.isascii() for catalog, _ in bands.stores)
     yield BYTE_ORDER_MARK * (not is_ascii) + writer.writerow(COLUMNS[by])  # without it, Excel misreads UTF-8
     for row in chain(first, rows):
         row[0] = as_text(row[0])
+        if has_words and row[-1]:
+            row[-1] = as_text(row[-1])
         row[CLOCK_SURE] = str(row[CLOCK_SURE]).upper()  # the one spelling that all three take for a truth value
         yield writer.writerow(row)
 
@@ -65,7 +71,28 @@ def json_lines(bands: Bands, by: str) -> Iterator[str]:
 
 
 def _rows(bands: Bands, by: str) -> Iterator[list[Any]]:
-    return (values(catalog.name, row) for catalog, _, rows in bands.rows(by) for row, _ in rows)
+    for catalog, wanted, rows in bands.rows(by):
+        if by == "turn":
+            said = lines(catalog, wanted, bands.identities) if _is_transcribed(catalog, wanted, bands) else iter(())
+            yield from ([*values(catalog.name, turn), text] for turn, text in _with_words(rows, said))
+        else:
+            yield from (values(catalog.name, row) for row, _ in rows)
+
+
+def _with_words(turns: Rows, said: Iterator[Line]) -> Iterator[tuple[Turn, str | None]]:
+    """Each of the wearer's lines goes with the first turn that ends after it begins."""
+    own = (line for line in said if line.who == "wearer")
+    line = next(own, None)
+    for turn, _ in turns:
+        texts = []
+        while line and (line.segment, line.start) < (turn.place.last, turn.place.stop_sample):
+            texts.append(line.text)
+            line = next(own, None)
+        yield turn, " ".join(texts) or None
+
+
+def _is_transcribed(catalog: Catalog, wanted: Range, bands: Bands) -> bool:
+    return any(next(day.added(WORDS_FILE, bands.identities), None) for day in catalog.days(wanted))
 
 
 def as_text(text: str) -> str:

@@ -21,7 +21,7 @@ HEADINGS = {
     "day": f"{'Day':<11}{'Recorded':>8}{FIGURES}{'Conv':>5} 0     6     12    18",
     "hour": f"{'  Hour':<11}{'Recorded':>8}{FIGURES}{'Conv':>5} :00  :15  :30  :45",
     "conversation": f"{'  # From':<13}{'Length':>8}{FIGURES}{'Exch':>5} Start to end",
-    "turn": f"{'  From':<13}{'Length':>8}{'Voiced':>8}{'Hz':>5}{'Voice':>6}{'Amb.':>5}",
+    "turn": f"{'  From':<13}{'Length':>8}{'Talk':>8}{'Voiced':>8}{'Hz':>5}{'Voice':>6}{'Amb.':>5}",
 }
 
 
@@ -78,7 +78,7 @@ class Table:
             when = f"{row.number:>3} {row.start:%H:%M:%S}{mark}"
             return f"{when}{duration(row.length_s):>8}{figures}{row.exchanges:>5} {timeline(cells)}"
         when = f"  {row.start:%H:%M:%S}.{row.start.microsecond // 100000}{mark}"
-        return f"{when}{row.length_s:>6.2f} s{row.voiced_s or 0:>6.2f} s{levels}"
+        return f"{when}{row.length_s:>6.2f} s{row.wearer_s or 0:>6.2f} s{row.voiced_s or 0:>6.2f} s{levels}"
 
 
 def timeline(cells: Sums) -> str:

@@ -17,6 +17,7 @@ from benchmarks.bench import NECKBAND, Bench, table
 from neckband.storage.format.layout import day_name, segment_name
 from neckband.storage.format.record import RECORD_FILE
 from neckband.storage.read.catalog import Catalog
+from neckband.study.transcripts.index import drop_index
 from tests.storage.rig import NOON, new_key
 from tests.study.transcripts.rig import index, plant
 
@@ -76,10 +77,11 @@ def report(bench: Bench) -> str:
             settings, key = new_key(Path(name)) if is_encrypted else ({}, ())
             store = build_month(Path(name), settings)
             where = ["--store", store, *key]
-            unindexed = timed([*where, "zebra"], 1)
             index(store, *key[1:])
-            columns.append([*(timed([*where, *case]) for case in CASES.values()), unindexed])
-    names = [*CASES, "The word of once an hour, with no day indexed (one run)"]
+            columns.append([timed([*where, *case]) for case in CASES.values()])
+            drop_index(Catalog(store).days()[15])
+            columns[-1].append(timed([*where, "zebra"]))
+    names = [*CASES, "The word of once an hour, after a deletion has dropped one day's index"]
     rows = [(name, f"{plain[0]:,}", plain[1], sealed[1]) for name, plain, sealed in zip(names, *columns, strict=True)]
     load = f"The machine's load average was {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores."
     return f"{table(['', 'Lines', 'Plain (s)', 'Encrypted (s)'], rows)}\n\n{load}"

@@ -203,11 +203,11 @@ def hourly_cost(bench: Bench, scenes: list[Path], folder: Path) -> str:
     for name, minutes in hours(bench, scenes).items():
         record(folder, folder / name, minutes())
         lines, cost = transcribed(folder / name, whisper(bench))
-        (text,), peer_cost = peer(bench, name, [minutes()])
-        count = sum(len(line["text"].split()) for line in lines)
-        pairs = zip([count, *figures(cost)], [len(text.split()), *figures(peer_cost)], strict=True)
-        rows.append([titles[name], *(f"{ours} ({theirs})" for ours, theirs in pairs)])
-    return table(["An hour, with the peer in brackets", "Words", "CPU (s)", "Peak memory (MB)"], rows)
+        rows.append([titles[name], sum(len(line["text"].split()) for line in lines), *figures(cost)])
+        if name == "speech":
+            (text,), cost = peer(bench, name, [minutes()])
+            rows.append(["The same, by the peer", len(text.split()), *figures(cost)])
+    return table(["An hour of", "Words", "CPU (s)", "Peak memory (MB)"], rows)
 
 
 def report(bench: Bench) -> str:

@@ -1,6 +1,7 @@
 """The Whisper model, run by faster-whisper one window at a time. No step is random, so a second run gives the same."""
 
 import functools
+import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -80,10 +81,13 @@ class Whisper:
 
 def load(options: ModelOptions, threads: int, callers: int) -> Whisper:
     with _loading:
-        return _load(options, threads, callers)
+        return _loader(os.getpid())(options, threads, callers)
 
 
-_load = functools.lru_cache(maxsize=1)(Whisper)
+@functools.cache
+def _loader(_process: int) -> Callable[[ModelOptions, int, int], Whisper]:
+    """Keeps the last model of each process. A fork's copy has lost its threads, and hangs even when freed."""
+    return functools.lru_cache(maxsize=1)(Whisper)
 
 
 def find_model(name: str, before_download: Callable[[], None] = lambda: None) -> Path:

@@ -36,7 +36,10 @@ class Resampler:
         return len(self._held) / self._card_rate
 
     def process(self, samples: Floats, last: bool = False) -> Floats:
-        """Both are (sample, slot). With `last` it gives all that it holds, and the next call begins afresh."""
+        """Both are (sample, slot). With `last` it gives all that it holds, and the next call begins afresh.
+
+        The filter may take a peak a little past full scale.
+        """
         held = np.concatenate([self._held, samples])
         if not len(held):
             return held
@@ -44,15 +47,20 @@ class Resampler:
             slot: stream.resample_chunk(samples[:, slot].copy(), last) for slot, stream in self._streams.items()
         }
         count = len(next(iter(filtered.values())))
-        nearest = (self._phase + self._card_rate * np.arange(count)) // self._rate
-        result = held.take(nearest, axis=0, mode="clip")
-        for slot, column in filtered.items():
-            if not is_constant(held[:, slot]):
-                result[:, slot] = column.clip(-1, 1, out=column)
+        result = np.empty((held.shape[1], count), np.float32)  # rows are quicker to fill, and to read later
+        for slot, row in enumerate(result):
+            is_filtered = slot in filtered and not is_constant(held[:, slot])
+            row[:] = filtered[slot] if is_filtered else self._picked(held[:, slot], count)
         used, self._phase = divmod(self._phase + self._card_rate * count, self._rate)
         self._held = held[used:]
         if last:
             self._held, self._phase = held[:0], 0
             for stream in self._streams.values():
                 stream.clear()
-        return result
+        return result.T
+
+    def _picked(self, slot: Floats, count: int) -> Floats:
+        step, rest = divmod(self._card_rate, self._rate)
+        if not rest:
+            return slot[: count * step : step]
+        return slot.take((self._phase + self._card_rate * np.arange(count)) // self._rate, mode="clip")

@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 IDLE_SPREAD = 16 / 32768  # an idle slot moves less than this, peak to peak
 CONTRAST = 8  # and this many times less than any other choice of slots would
 LEAST_EVIDENCE = 4  # samples
+GLANCE_STEP = 32  # samples, in the check that nothing has moved
 
 
 class SlotAligner:
@@ -26,7 +27,8 @@ class SlotAligner:
         if not len(self._idle) or len(samples) < LEAST_EVIDENCE:
             return self._undo(samples)
         slots = samples.shape[1]
-        if spread(samples.T[(self._idle + self.rotation) % slots]).max() <= IDLE_SPREAD:
+        some = np.concatenate([samples[::GLANCE_STEP], samples[-GLANCE_STEP * 8 :]])  # a rotation lasts to the end
+        if spread(some.T[(self._idle + self.rotation) % slots]).max() <= IDLE_SPREAD:
             return self._undo(samples)
         # The end of the block tells the present rotation. Judge by as long a stretch as has just one.
         for tail in (len(samples), 64, 16, LEAST_EVIDENCE):
@@ -60,8 +62,8 @@ class SlotAligner:
 
 
 def is_constant(slot: Floats) -> bool:
-    """A few samples settle it for any live microphone, so the rest are seldom read."""
-    return not len(slot) or all((part == slot[0]).all() for part in (slot[::97], slot))
+    """Three samples settle it for a live microphone, so the rest are seldom read."""
+    return not len(slot) or bool(slot[0] == slot[len(slot) // 2] == slot[-1] and (slot == slot[0]).all())
 
 
 def spread(slots: Floats) -> Floats:

@@ -141,7 +141,6 @@ def test_a_stuck_microphone_is_still_exactly_constant_after_resampling(plug):
     with opened(rate=16000) as source:
         heard = source.record(1)
     assert np.array_equal(heard[:, [2, 6]], samples[:16000, [2, 6]])
-    assert np.abs(heard).max() <= 1
 
 
 @needs_soxr

@@ -3,7 +3,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -12,9 +12,11 @@ from neckband.cli.store_options import TIMES, UNSURE, identity_option, local, st
 from neckband.cli.transcript_sources import open_sources
 from neckband.core.terminal import printable
 from neckband.storage.format.record import iso
-from neckband.study.transcripts.folders import Folder
 from neckband.study.transcripts.index import Search
 from neckband.study.transcripts.matching import folded, search_terms
+
+if TYPE_CHECKING:
+    from neckband.study.transcripts.folders import Folder
 
 
 class Found(NamedTuple):
@@ -69,7 +71,7 @@ def in_stores(searches: dict[str, Search]) -> Iterator[Found]:
             yield Found(band, line.utc, line.clock_sure, None, line.seconds, line.who, conversation, line.text)
 
 
-def in_folders(folders: Sequence[Folder], terms: Sequence[str]) -> Iterator[Found]:
+def in_folders(folders: Sequence["Folder"], terms: Sequence[str]) -> Iterator[Found]:
     for folder in folders:
         for line in folder.lines():
             if all(term in folded(line.text) for term in terms):

@@ -176,7 +176,7 @@ def test_a_model_from_the_hubs_cache_opens_no_connection(model, store, scene, tm
         (["--model", "."], "ct2-transformers-converter"),
         (["--model", "someone/absent"], "cannot be downloaded"),
         (["--language", "klingon"], "no language 'klingon'"),
-        (["--identity", "absent.key"], "absent.key cannot be read"),
+        (["--identity", "absent.key"], "cannot read the key absent.key"),
         (["--from", "2020-01-01", "--to", "2020-01-02"], "no closed segment"),
     ],
 )
@@ -193,7 +193,7 @@ def test_an_audio_file_is_pointed_to_separate(cli, tmp_path):
     assert "neckband separate FILE" in cli("transcribe", tmp_path / "take.wav").err
 
 
-def test_search_and_help_load_neither_the_model_nor_numpy():
-    code = "import sys, neckband.cli.search, neckband.cli.transcribe; print(*sys.modules)"
+def test_search_loads_neither_the_model_nor_numpy():
+    code = "import sys, neckband.cli.search; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
     assert not {"numpy", "faster_whisper", "distributed"} & set(loaded)

@@ -1,11 +1,15 @@
 """Sound cards as they come, under a real recorder."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from tests.service.rig import Service, eventually
 
 MONO = 'method = "mono"\n'
+RECIPES = Path(__file__).parents[2] / "docs" / "hardware.md"
 
 
 def test_a_48_khz_card_gives_16_khz_tracks_that_sum_to_the_stored_reference(tmp_path, scene):
@@ -47,3 +51,15 @@ def test_plain_recordings_too_are_kept_out_of_swap(tmp_path, scene):
     with service:
         assert service.wait() == 0
     assert "locked" in service.log
+
+
+@pytest.mark.parametrize(
+    ("recipe", "slots", "card"), [(0, 8, {"rate": 48000, "also": 16000}), (1, 10, {"rate": 48000, "also": 44100})]
+)
+def test_the_config_of_each_recipe_in_the_manual_records_from_a_card_like_its_own(tmp_path, recipe, slots, card):
+    pytest.importorskip("soxr")
+    config = re.findall(r"(?s)```toml\n(.*?)```", RECIPES.read_text())[recipe]
+    levels = np.tile(np.arange(slots) / 16, (100, 1))
+    service = Service(tmp_path, levels, f'{config}tracks = ["raw"]', sample_format="S32_LE", speed=0, **card)
+    assert service.run("record", "--seconds", 0.5).returncode == 0
+    assert np.array_equal(service.export()["raw"], np.tile([0, 1, 2, 3, 4, 6], (8000, 1)) / 16)

@@ -1,8 +1,8 @@
 """Pulling a day, and killing a pull.
 
 Through a real sshd on 127.0.0.1, so both ends share the machine's cores and its disk, and the link costs only ssh's own
-work. The day is 1,440 segments of the built-in scene, in the page cache. Each command runs three times in turn, into an
-empty folder on a synced disk; the median counts. `pull` also checks every file and syncs the archive.
+work. The day is 1,440 segments of the built-in scene, in the page cache. Each command runs once, into an empty
+folder on a synced disk. `pull` also checks every file and syncs the archive.
 
 For the kills, a band records 12 more segments before each `pull --free`. At a random moment of its length, SIGKILL goes
 to the pull alone, to the pull with its rsync and ssh, or to all that runs for it on the band. After each kill, every
@@ -15,7 +15,6 @@ import random
 import shlex
 import shutil
 import signal
-import statistics
 import subprocess
 import tempfile
 import time
@@ -46,25 +45,15 @@ def day(folder: Path, ssh: str) -> str:
         "`rsync -a`, then `sync`": ["sh", "-c", f"{shlex.join(rsync)} && sync -f {shlex.quote(str(archive))}"],
         "`neckband pull`": [NECKBAND, "pull", f"band:{store}", str(archive), "--ssh", ssh],
     }
-    times: dict[str, list[float]] = {name: [] for name in commands}
-    for _ in range(3):
-        for name, command in commands.items():
-            shutil.rmtree(archive, ignore_errors=True)
-            os.sync()
-            times[name].append(seconds(command))
-    medians = {name: statistics.median(each) for name, each in times.items()}
-    rows = [
-        (
-            name,
-            f"{median:.1f}",
-            f"{min(times[name]):.1f} to {max(times[name]):.1f}",
-            f"{median / medians['`rsync -a`']:.2f}",
-        )
-        for name, median in medians.items()
-    ]
+    times = {}
+    for name, command in commands.items():
+        shutil.rmtree(archive, ignore_errors=True)
+        os.sync()
+        times[name] = seconds(command)
+    rows = [(name, f"{taken:.1f}", f"{taken / times['`rsync -a`']:.2f}") for name, taken in times.items()]
     size = sum(segment.size for segment in Catalog(store).segments())
     load = f"The machine's load average was {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores."
-    return f"{table([f'A day, {size / 1e9:.1f} GB', 'Seconds', 'Range', 'Times bare rsync'], rows)}\n\n{load}"
+    return f"{table([f'A day, {size / 1e9:.1f} GB', 'Seconds', 'Times bare rsync'], rows)}\n\n{load}"
 
 
 def descendants(pid: int) -> list[int]:

@@ -216,7 +216,7 @@ def test_delete_removes_every_track_and_turn_and_leaves_a_gap(cli, store, out, k
 def test_delete_reaches_the_segment_that_a_crash_left_open(cli, store, key):
     Recording(store, **key[0]).record(7).crash()
     assert report(cli, "delete", "--store", store, "--from", "seg1", "--yes")["deleted"] == [1, 2]
-    assert {file.name for file in store.glob("[2o]*/**/*") if file.is_file()} == {"record.json"}
+    assert {file.name for file in store.glob("[2o]*/**/*") if file.is_file() and file.stat().st_size} == {"record.json"}
 
 
 def test_delete_reaches_an_open_segment_that_is_dated_before_the_last(cli, store):

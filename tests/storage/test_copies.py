@@ -27,6 +27,8 @@ def test_the_archive_keeps_what_is_deleted_on_the_device(cli, store, archive, ou
     report(cli, "delete", "--store", store, "--to", "2027-03-10 12:00:05", "--yes")
     copy(store, archive)
     assert assert_accounted_for(cli, archive, out, 15 * RATE) == []
+    shutil.rmtree(*archive.glob("*/00000001"))
+    assert "segment 1: is missing" in cli("verify", "--store", archive).out
 
 
 def test_it_keeps_it_when_the_clock_is_set_afterwards(cli, store, archive, out):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from neckband.storage.pull import run
+from neckband.storage.pull import checking
 from neckband.storage.pull.receive import Receiver
 from tests.storage.rig import NOON, RATE, Recording, assert_accounted_for, contents, gaps, new_key, records, report
 from tests.storage.test_format import FORMAT_1
@@ -143,8 +143,8 @@ def test_a_damaged_copy_is_found_and_mended(cli, store, archive, out, victim):
 
 
 def test_each_pull_checks_the_next_part_and_free_checks_all_that_it_frees(cli, store, archive, out, monkeypatch):
-    monkeypatch.setattr(run, "CHECKING_SECONDS", 0)
-    monkeypatch.setattr(run, "LEAST_CHECKED", 2)
+    monkeypatch.setattr(checking, "CHECKING_SECONDS", 0)
+    monkeypatch.setattr(checking, "LEAST_CHECKED", 2)
     band(store, segment_seconds=1).record(9).close()
     report(cli, "pull", store, archive)
     for number in (3, 9):
@@ -229,6 +229,15 @@ def test_an_archive_made_by_rsync_is_taken_over_without_loss(cli, store, archive
     archive.rename(study / "anna")
     assert "took nothing" in cli("pull", store, study, "--free").out
     assert assert_accounted_for(cli, study / "anna", out, 15 * RATE) == []
+
+
+def test_a_copy_that_kept_what_the_band_deleted_for_room_is_pulled_whole(cli, tmp_path, store, archive, out):
+    band(store).record(10).close()
+    for _ in range(2):
+        subprocess.run(["rsync", "-a", "--ignore-existing", "--exclude=open/", f"{store}/", tmp_path / "c"], check=True)
+        cli("delete", "--store", store, "--to", "seg2", "--yes")
+    report(cli, "pull", tmp_path / "c", archive, "--free")
+    assert assert_accounted_for(cli, archive / "anna", out, 10 * RATE) == []
 
 
 def test_a_store_is_never_its_own_archive(cli, archive):

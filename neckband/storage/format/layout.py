@@ -6,6 +6,7 @@ from neckband.storage.format.record import Record
 
 OPEN_FOLDER = "open"  # journals, and all other work in progress
 INCOMING_FOLDER = f"{OPEN_FOLDER}/incoming"  # what `pull` has copied and not yet checked
+DONE_FOLDER = f"{OPEN_FOLDER}/done"  # an empty file for each removal carried out here, not just copied here
 REMOVED_FOLDER = "removed"  # what was deleted, moved or expired
 CLOCK_FILE = "clock.json"
 ADDED_PREFIX = "added."  # of a file that joined a segment or a day after its recording

@@ -8,7 +8,7 @@ from pathlib import Path
 from neckband.config import NAME
 from neckband.errors import NeckbandError
 from neckband.storage.format.identity import IDENTITY_NAME, Identity, id_of, read_identity
-from neckband.storage.format.layout import CLOCK_FILE, DAY_NAME, OPEN_FOLDER, REMOVED_FOLDER, segment_name
+from neckband.storage.format.layout import CLOCK_FILE, DAY_NAME, DONE_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
 from neckband.storage.format.pulled import PULLED_FILE
 from neckband.storage.format.record import RECORD_FILE, Record
 from neckband.storage.pull.source import Source
@@ -35,7 +35,7 @@ class Band:
     def __init__(self, source: Source, scratch: Path, to_compare: Callable[[str], list[int]]) -> None:
         """Each call on the band starts a shell there, so this makes few. `to_compare` names records to fetch ahead."""
         self.source, self._scratch = source, scratch
-        names = source.listing([".", OPEN_FOLDER, REMOVED_FOLDER])  # a removal moves from the second to the third
+        names = source.listing([".", OPEN_FOLDER, REMOVED_FOLDER, DONE_FOLDER])  # in the order that a removal goes
         folders = list(filter(DAY_NAME.fullmatch, names))
         identities = list(filter(None, map(IDENTITY_NAME.fullmatch, names)))
         if not (folders or identities or OPEN_FOLDER in names):
@@ -58,6 +58,10 @@ class Band:
         self.days = Catalog(scratch).days()  # now with their corrections
         self.unfinished = unfinished_removals(scratch)
         self.finished = finished_removals(scratch)
+        (scratch / DONE_FOLDER).mkdir(parents=True)
+        for removal in self.finished:
+            if f"{DONE_FOLDER}/{removal.id}" in names:
+                (scratch / DONE_FOLDER / removal.id).touch()
         self._saved = read_identity(scratch)
         self.identity = self._saved or Identity(self._first_id(), "")
 

@@ -1,4 +1,4 @@
-"""Brings segments from the band into the archive. Each is checked, and cut by every known deletion, on its way in."""
+"""Brings segments into the archive. Each is checked, and cut by the archive's deletions, on its way in."""
 
 import itertools
 import os
@@ -22,6 +22,7 @@ from neckband.storage.verify import faults
 from neckband.storage.write.added import drop_caches
 
 POLL_SECONDS = 0.02
+MOST_SYNCED_SINGLY = 60  # segments: a sync of the disk is quicker for many, but waits for others' writes too
 
 
 class Arrival(NamedTuple):
@@ -49,6 +50,11 @@ class Receiver:
         removals = finished_removals(self._archive.path) + unfinished_removals(self._archive.path)
         return [removal for removal in removals if removal.cause == "deleted"]
 
+    def deletions_ahead_of_band(self) -> list[Removal]:
+        """Of the others the band's own segments tell: it may be a copy that kept what they name, and was meant to."""
+        finished = {removal.id for removal in self._band.finished}
+        return [removal for removal in self.deletions() if removal.id not in finished]
+
     def follow_clock(self) -> None:
         """Gives the archive's days the corrections and the names that they have got on the band since."""
         for ours in self._archive.days():
@@ -73,7 +79,7 @@ class Receiver:
 
     def receive(self, sequences: Sequence[int], are_new: bool) -> Iterator[Arrival]:
         """In order, except that a segment which fails is tried once more at the end of its day."""
-        deletions = self.deletions()
+        deletions = self.deletions_ahead_of_band()
         for day, group in itertools.groupby(sequences, self._band.day_of):
             if not day:
                 yield from (Arrival(sequence, is_absent=True) for sequence in group)
@@ -89,6 +95,17 @@ class Receiver:
                         yield self._place(segment, problem, home, deletions, are_new)
                 self.clear()
                 wanted = failed
+
+    def sync(self, day: Day, sequences: Sequence[int]) -> None:
+        if len(sequences) > MOST_SYNCED_SINGLY:
+            disk.sync_disk(self._archive.path)
+            return
+        home = self.home_of(day)
+        for folder in (path / segment_name(sequence) for path in home.paths for sequence in sequences):
+            if folder.exists():
+                sync_segment(folder)
+        for folder in (*home.paths, self._archive.path):
+            disk.sync_folder(folder)
 
     def records(self, day: Day, sequences: Sequence[int]) -> Iterator[Segment]:
         """The band's segments with their added files, but without their audio. They last until the next fetch."""

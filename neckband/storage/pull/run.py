@@ -2,11 +2,8 @@
 
 import functools
 import itertools
-import math
 import shutil
 import tempfile
-import time
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,24 +11,21 @@ from typing import Any
 from neckband import disk
 from neckband.storage.format.layout import INCOMING_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
 from neckband.storage.format.pulled import PULLED_FILE, read_pulled
+from neckband.storage.pull import checking
 from neckband.storage.pull.band import Band, Changed
 from neckband.storage.pull.folder import locked_folder, to_compare
+from neckband.storage.pull.outcome import Outcome, Progress
 from neckband.storage.pull.receive import Arrival, Receiver
 from neckband.storage.pull.source import Source
-from neckband.storage.pull.vouch import vouches_for
+from neckband.storage.pull.vouch import Verdict, judge
 from neckband.storage.read.catalog import Catalog, Range
-from neckband.storage.read.removals import Removal, unfinished_removals, why_absent
+from neckband.storage.read.removals import Removal, unfinished_removals
 from neckband.storage.read.segment import from_journal
 from neckband.storage.remove import removal
-from neckband.storage.remove.free import claim
 from neckband.storage.verify import faults
 from neckband.storage.write import filing
 
 TRIES = 3
-CHECKING_SECONDS = 0.7  # that each pull spends on a search for damage, going on where the last stopped
-LEAST_CHECKED = 50  # segments, however slow the disk
-
-Progress = Callable[[float | None, str], None]
 
 
 @dataclass(frozen=True)
@@ -41,23 +35,6 @@ class PullOptions:
     free: bool = False
     check: bool = False  # the whole archive, not only a part
     identities: list[Any] = field(default_factory=list)
-
-
-@dataclass
-class Outcome:
-    """What a pull did."""
-
-    name: str = ""
-    store: str = ""
-    copied: int = 0
-    bytes: int = 0
-    mended: list[int] = field(default_factory=list)
-    deletions: int = 0  # that were passed on
-    whole: list[int] = field(default_factory=list)  # segments that a deletion took whole, for want of the key
-    deletions_not_applied: int = 0
-    freed: int = 0
-    freed_bytes: int = 0
-    problems: dict[int, str] = field(default_factory=dict)
 
 
 def pull(source: Source, archive: Path, options: PullOptions, progress: Progress = lambda *_: None) -> Outcome:
@@ -169,56 +146,35 @@ class _Pull:
         return list(filter(None, [*spans, range(start, stop)]))
 
     def _mend(self) -> None:
-        spans = self._still_on_band()
-        present = set(itertools.chain.from_iterable(day.sequences() for day in self._archive.days()))
-        lost = list(self._lost(present))
-        absent = [sequence for sequence in lost if any(sequence in span for span in spans)]
-        troubles = dict(self._damaged([range(1, self._pulled.through + 1)] if self._options.check else spans))
-        if self._options.check:
+        on_band, pulled, is_full = self._still_on_band(), self._pulled, self._options.check
+        spans = [range(1, pulled.through + 1)] if is_full else on_band
+        troubles, through = checking.check(self._archive, spans, pulled.checked_through, is_full, self._show)
+        self._remember(checked_through=through)
+        lost = [each for each in checking.lost(self._archive, pulled.through) if any(each in span for span in spans)]
+        if is_full:  # or else each pull would fail again for what the band has lost too
             troubles |= dict.fromkeys(lost, "is missing")
-        for arrival in self._receiver.receive(sorted({*absent, *troubles}), are_new=False):
+        for arrival in self._receiver.receive(sorted({*lost, *troubles}), are_new=False):
             if not (arrival.is_absent or arrival.problem):
                 self._outcome.mended.append(arrival.sequence)
             elif trouble := troubles.get(arrival.sequence):
                 self._outcome.problems[arrival.sequence] = f"{trouble}, and the band has no better copy"
 
-    def _lost(self, present: set[int]) -> Iterator[int]:
-        for before, after in itertools.pairwise([0, *sorted(present), self._pulled.through + 1]):
-            if before + 1 < after and why_absent(self._archive.path, before + 1, after - 1) == "missing":
-                yield from range(before + 1, after)
-
-    def _damaged(self, spans: list[range]) -> Iterator[tuple[int, str]]:
-        """Reading a year takes an hour, so without --check each pull takes the next part."""
-        resume = self._pulled.checked_through + 1
-        later = [Range(first=max(span.start, resume), last=span.stop - 1) for span in spans if span.stop > resume]
-        earlier = [Range(first=span.start, last=min(span.stop, resume) - 1) for span in spans if span.start < resume]
-        segments = (segment for wanted in later + earlier for segment in self._archive.segments(wanted))
-        deadline = math.inf if self._options.check else time.monotonic() + CHECKING_SECONDS
-        total = sum(map(len, spans))
-        for count, segment in enumerate(segments, 1):
-            if fault := next(faults(segment), ""):
-                yield segment.record.sequence, fault
-            self._show(count / total if self._options.check else None, "checking the archive")
-            if count >= LEAST_CHECKED and time.monotonic() > deadline:
-                self._remember(checked_through=segment.record.sequence)
-                return
-
     def _copy_new(self) -> None:
         new = self._band.sequences_after(self._pulled.through)
         self._account_for_holes(new)
         done = 0
-        for _, group in itertools.groupby(new, self._band.day_of):
+        for day, group in itertools.groupby(new, self._band.day_of):
+            assert day
             sequences, absent = list(group), []
-            held = self._archive.segments(
-                Range(first=sequences[0], last=sequences[-1])
-            )  # from a pull that was cut short
+            # A pull that was cut short has left some already.
+            held = self._archive.segments(Range(first=sequences[0], last=sequences[-1]))
             sound = {segment.record.sequence for segment in held if not any(faults(segment))}
             done += len(sound)
             for arrival in self._receiver.receive([each for each in sequences if each not in sound], are_new=True):
                 absent += [arrival.sequence] * (arrival.is_absent and not self._archive.holds(arrival.sequence))
                 self._note(arrival)
                 self._show((done := done + 1) / len(new), f"{self._outcome.bytes / 1e6:,.0f} MB copied")
-            disk.sync_disk(self._archive.path)
+            self._receiver.sync(day, sequences)
             if absent:  # they have just expired, or their folder has a new name
                 raise Changed
             self._remember(through=sequences[-1])
@@ -259,30 +215,20 @@ class _Pull:
             self._band.source.free([])
         for day, group in itertools.groupby(itertools.chain(*spans), self._band.day_of):
             assert day
-            sequences, claims = list(group), {}
-            for is_last_try in (False, True):
-                home, deletions, doubtful = self._receiver.home_of(day), self._receiver.deletions(), []
-                for theirs in (each for each in self._receiver.records(day, sequences) if each.path.exists()):
-                    held = home.segment(sequence := theirs.record.sequence)
-                    # A deletion without the key drops notes whole, and the band may have a copy that was cut with it.
-                    is_poorer = not is_last_try and held.record.has_content and theirs.record.notes > held.record.notes
-                    if not is_poorer and vouches_for(held, theirs, deletions):
-                        claims[sequence] = claim(theirs)
-                    elif theirs.damage or theirs.record.has_content:
-                        doubtful.append(sequence)
-                    self._show(min((done := done + 1) / sum(map(len, spans)), 1), "checking what is to be freed")
-                self._receiver.clear()
-                if not doubtful or is_last_try:
-                    break
-                arrivals = self._receiver.receive(sequences := doubtful, are_new=False)
-                self._outcome.mended += [each.sequence for each in arrivals if not (each.problem or each.is_absent)]
-            for sequence in doubtful:
-                is_uncut = sequence in self._pulled.uncut
-                why = "until `delete --identity` has cut it there" if is_uncut else "for want of a sound copy here"
-                self._outcome.problems.setdefault(sequence, f"stays on the band {why}")
-            for folder in (*home.paths, self._archive.path):
-                disk.sync_folder(folder)
+            claims = []
+            for verdict in judge(self._receiver, day, list(group)):
+                claims += [verdict.claim] * bool(verdict.claim)
+                self._note_verdict(verdict)
+                self._show((done := done + 1) / sum(map(len, spans)), "checking what is to be freed")
             if claims:
-                freed = self._band.source.free([claims[sequence] for sequence in sorted(claims)])
+                freed = self._band.source.free(claims)
                 self._outcome.freed += freed.segments
                 self._outcome.freed_bytes += freed.bytes
+
+    def _note_verdict(self, verdict: Verdict) -> None:
+        if not verdict.claim:
+            is_uncut = verdict.sequence in self._pulled.uncut
+            why = "until `delete --identity` has cut it there" if is_uncut else "for want of a sound copy here"
+            self._outcome.problems.setdefault(verdict.sequence, f"stays on the band {why}")
+        elif verdict.was_fetched_again:
+            self._outcome.mended.append(verdict.sequence)

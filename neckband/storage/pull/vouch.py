@@ -1,13 +1,48 @@
 """Decides which of a band's segments the archive can answer for, so that the band may drop them."""
 
 import shutil
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from neckband import disk
 from neckband.storage.format.layout import ADDED_PREFIX
 from neckband.storage.format.record import Record, outside
-from neckband.storage.pull.receive import sync_segment
+from neckband.storage.pull.receive import Receiver, sync_segment
+from neckband.storage.read.day import Day
 from neckband.storage.read.removals import Removal
 from neckband.storage.read.segment import Segment
+from neckband.storage.remove.free import claim
 from neckband.storage.verify import faults
+
+
+class Verdict(NamedTuple):
+    """On one segment. With no claim, it must stay on the band."""
+
+    sequence: int
+    claim: str
+    was_fetched_again: bool
+
+
+def judge(receiver: Receiver, day: Day, sequences: list[int]) -> Iterator[Verdict]:
+    """What fails is fetched once more. By the end, all that has a claim is safe on the archive's disk."""
+    home, deletions = receiver.home_of(day), receiver.deletions_ahead_of_band()
+    for is_last_try in (False, True):
+        doubtful = []
+        for theirs in (each for each in receiver.records(day, sequences) if each.path.exists()):
+            held = home.segment(sequence := theirs.record.sequence)
+            # A deletion without the key drops notes whole, and the band may have a copy that was cut with it.
+            lacks_notes = held.record.has_content and not set(theirs.record.notes) <= set(held.record.notes)
+            if (is_last_try or not lacks_notes) and vouches_for(held, theirs, deletions):
+                yield Verdict(sequence, claim(theirs), is_last_try)
+            elif theirs.damage or theirs.record.has_content:
+                doubtful.append(sequence)
+        receiver.clear()
+        if is_last_try:
+            yield from (Verdict(sequence, "", True) for sequence in doubtful)
+        else:
+            sequences = [arrival.sequence for arrival in receiver.receive(doubtful, are_new=False)]
+    for folder in (*home.paths, home.path.parent):
+        disk.sync_folder(folder)
 
 
 def vouches_for(held: Segment, theirs: Segment, deletions: list[Removal]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from neckband.storage.format.layout import OPEN_FOLDER, REMOVED_FOLDER, segment_name
+from neckband.storage.format.layout import DONE_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
 from neckband.storage.format.record import VERSION, Damaged, checked_json, read_checked_json
 from neckband.storage.read.ranges import Range
 
@@ -66,6 +66,7 @@ def why_absent(store: Path, first: int, last: int) -> str:
     emptied = [
         (each.first + (each.start_sample > 0), each.last - math.isfinite(each.stop_sample), removal.cause)
         for removal in finished_removals(store)
+        if (store / DONE_FOLDER / removal.id).exists()  # a copy may have kept those segments, and then lost them
         for each in removal.ranges
         if not removal.tracks and (each.start, each.stop) == (-math.inf, math.inf)
     ]
@@ -79,6 +80,8 @@ def why_absent(store: Path, first: int, last: int) -> str:
 def _read(folder: Path) -> Iterator[Removal]:
     for path in removal_files(folder):
         try:
-            yield Removal.from_bytes(path.read_bytes())
+            removal = Removal.from_bytes(path.read_bytes())
         except (FileNotFoundError, Damaged):  # it has just been finished; `verify` reports damage
             continue
+        if removal.file_name == path.name:  # its id names files here, and may have come from another machine
+            yield removal

@@ -13,7 +13,7 @@ from typing import Any
 
 from neckband import disk
 from neckband.errors import NeckbandError
-from neckband.storage.format.layout import INCOMING_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
+from neckband.storage.format.layout import DONE_FOLDER, INCOMING_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
 from neckband.storage.read.catalog import Catalog, Day, Range
 from neckband.storage.read.removals import Removal, expiry_marker, expiry_marks, unfinished_removals
 from neckband.storage.read.segment import Segment
@@ -69,7 +69,8 @@ def finish(catalog: Catalog, identities: list[Any], may_widen: bool = False) -> 
                 with contextlib.suppress(PermissionError):
                     os.utime(day.path)  # tells the recorder to measure this folder again
         if is_done:
-            disk.make_folder(catalog.path / REMOVED_FOLDER)
+            disk.make_folder(catalog.path / DONE_FOLDER)
+            os.close(disk.create(catalog.path / DONE_FOLDER / removal.id))
             (catalog.path / OPEN_FOLDER / removal.file_name).replace(catalog.path / REMOVED_FOLDER / removal.file_name)
             disk.sync_folder(catalog.path / REMOVED_FOLDER)
 

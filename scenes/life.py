@@ -8,10 +8,11 @@ sentences and vocal sounds (sneezes, coughs) it is the other way round.
 
 import argparse
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile as sf
@@ -112,7 +113,7 @@ class Dialogue:
         self.pair, self.audio, self.rng = pair / np.array([[speaking_rms(x)] for x in pair]), audio, rng
         length = SECONDS * RATE
         self.own, self.partner, self.real = np.zeros((2, length)), np.zeros(length), np.zeros(length)
-        self.truth: dict = {"wearer": [], "others": [], "words": {"wearer": "", "others": ""}}
+        self.truth: dict[str, Any] = {"wearer": [], "others": [], "words": {"wearer": "", "others": ""}}
         readers = sorted({file.name.split("-")[0] for file in (audio / "readers").glob("*.flac")})
         self.lines = {
             who: cycle(sorted((audio / "readers").glob(f"{reader}-*.flac")))
@@ -132,7 +133,8 @@ class Dialogue:
         self.own[1] += hiss_like(self.pair[1], length, rng) * np.sqrt(1.3 - self.real)
 
     def any_of(self, folder: str) -> np.ndarray:
-        return np.trim_zeros(sf.read(self.rng.choice(sorted((self.audio / folder).glob("*.flac"))))[0])
+        files = sorted((self.audio / folder).glob("*.flac"))
+        return np.trim_zeros(sf.read(files[self.rng.choice(len(files))])[0])
 
     def line(self, who: str, at: int) -> np.ndarray:
         file = next(self.lines[who])
@@ -143,13 +145,14 @@ class Dialogue:
 
     def say(self, kind: str, at: int) -> int:
         rng, pair = self.rng, self.pair
-        event = {
+        makers: dict[str, Callable[[], np.ndarray]] = {
             "speech": lambda: piece(pair, rng.uniform(2, 5), rng) * gain(rng.uniform(-3, 3)),
             "aside": lambda: piece(pair, rng.uniform(0.2, 0.5), rng) * gain(-rng.uniform(6, 14)),
             "reading": lambda: through_tissue(self.line("wearer", at), pair, rng),
             "vocal": lambda: through_tissue(self.any_of("vocal"), pair, rng),
             "murmur": lambda: murmured(self.any_of("murmurs"), rng),
-        }[kind]()
+        }
+        event = makers[kind]()
         stop = at + event.shape[1]
         if stop <= len(self.partner):
             self.own[:, at:stop] += event
@@ -165,7 +168,7 @@ class Dialogue:
         return at + len(x)
 
 
-def scene(life: Life, wearer: Path, audio: Path, rng: Rng) -> tuple[list[np.ndarray], dict]:
+def scene(life: Life, wearer: Path, audio: Path, rng: Rng) -> tuple[list[np.ndarray], dict[str, Any]]:
     talk = Dialogue(life, wearer, audio, rng)
 
     def sound_of(audio: Path, folder: str, length: int, rng: Rng) -> np.ndarray:

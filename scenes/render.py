@@ -9,6 +9,7 @@ import argparse
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile as sf
@@ -43,7 +44,11 @@ KINDS = {
     "lecture": Kind((("talkers", 2.2, 0), ("events", 2.0, -12)), 3, 0.55, first_word=28.0),
     "quiet": Kind((("cafe", 2.3, 0), ("events", 2.0, 0)), 15, 0.35),
 }
-STYLES = {"normal": {}, "monologue": {"pause": (0.1, 0.4), "first_word": 0.0}, "whisper": {"whisper": True}}
+STYLES: dict[str, dict[str, Any]] = {
+    "normal": {},
+    "monologue": {"pause": (0.1, 0.4), "first_word": 0.0},
+    "whisper": {"whisper": True},
+}
 
 
 def rms(x: np.ndarray) -> float:

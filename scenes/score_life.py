@@ -11,6 +11,7 @@ import shlex
 import subprocess
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 RATE = 16000
 
 
-def mask(spans: list, length: int) -> np.ndarray:
+def mask(spans: Iterable[Sequence[Any]], length: int) -> np.ndarray:
     out = np.zeros(length, bool)
     for start, stop, *_ in spans:
         out[max(0, round(float(start) * RATE)) : round(float(stop) * RATE)] = True

@@ -21,7 +21,7 @@ def draw(odds: Mapping[T, float], rng: Rng) -> T:
 
 
 def pick(choices: Sequence[T], rng: Rng) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def samples(seconds: float) -> int:

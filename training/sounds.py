@@ -56,7 +56,7 @@ def ambient_source(corpus: Corpus, kind: str, length: int, rng: Rng) -> np.ndarr
             clips = other_voices(corpus, rng)
             x = strung(clips if rng.random() < 0.5 else [pick(clips, rng)], length, rng, 1.25, rng.choice([0, 4]))
         case "babble":
-            x = sum(strung(corpus.talkers, length, rng, 1.25) for _ in range(rng.integers(2, 4)))
+            x = np.sum([strung(corpus.talkers, length, rng, 1.25) for _ in range(rng.integers(2, 4))], axis=0)
         case "recorded":
             clips = pick(list(corpus.noises.values()), rng)
             way = rng.choice([1, -1], p=[0.8, 0.2])

@@ -96,7 +96,7 @@ class Wearer:
         energy = np.cumsum(self.pair[0] ** 2, dtype=float)
         energies = (energy[size:] - energy[:-size])[::64]
         start = 64 * self._rng.choice(np.flatnonzero(energies >= np.quantile(energies, 0.5)))
-        return self.pair[:, start : start + size] * faded(size, self._rng.integers(200, 700))
+        return self.pair[:, start : start + size] * faded(size, int(self._rng.integers(200, 700)))
 
     def aside(self) -> np.ndarray:
         """A word or a hum."""

@@ -55,7 +55,6 @@ class Measurer:
         self.hop = spectra.hop_at(rate)
         self._late = spectra.LAG + self._model.lookahead  # frames, of the slowest measure
         self.lag = (self._late + STEP - 1) * self.hop
-        self._pitch_scale = rate / self.hop / spectra.FRAME_RATE  # where the hop had to be rounded
         self._begin()
 
     def process(self, own: Floats, ambient: Floats, speaking: Flags, knows_wearer: bool = True) -> Frames:
@@ -99,7 +98,7 @@ class Measurer:
         self._own = self._ambient = self._measured_ambient = np.zeros(0, np.float32)
         self._weighting = AWeighting(self._rate)
         self._own_spectra, self._ambient_spectra = NarrowSpectra(self.hop), NarrowSpectra(self.hop)
-        self._pitch, self._others = pitch.Pitch(), OthersDetector(self._model)
+        self._pitch, self._others = pitch.Pitch(self._rate / self.hop), OthersDetector(self._model)
         self._speaking: list[bool] = []  # for each frame that has begun and not yet gone out
         self._known: list[bool] = []
         self._voice_power: list[float] = []  # with the next two, results that wait for the detector's
@@ -132,21 +131,22 @@ class Measurer:
         """The frames of these verdicts. So few come at a time that lists are quicker than arrays."""
         count = len(others)
         speaking, known = _popped(self._speaking, count), _popped(self._known, count)
-        pitch_hz = [
-            hz * self._pitch_scale * on for hz, on in zip(_popped(self._pitch_hz, count), speaking, strict=True)
-        ]
-        worn, left = [], self._worn_frames
-        for speaks, knows in zip(speaking, known, strict=True):
-            left = 0 if not knows else WORN_SECONDS * spectra.FRAME_RATE if speaks else left - 1
-            worn.append(WORN if left > 0 else UNKNOWN)
-        self._worn_frames = left
+        pitch_hz = np.array(_popped(self._pitch_hz, count), np.float32) * np.array(speaking, bool)
         return Frames(
             np.array(list(map(operator.and_, others, known)), bool),
-            np.array(pitch_hz, np.float32),
+            pitch_hz,
             np.array(_popped(self._voice_power, count), np.float32),
             np.array(_popped(self._ambient_power, count), np.float32),
-            np.array(worn, np.int8),
+            np.array(self._worn(speaking, known), np.int8),
         )
+
+    def _worn(self, speaking: list[bool], known: list[bool]) -> list[int]:
+        worn, left, longest = [], self._worn_frames, WORN_SECONDS * spectra.FRAME_RATE
+        for speaks, knows in zip(speaking, known, strict=True):
+            left = 0 if not knows else longest if speaks else left - 1
+            worn.append(WORN if left > 0 else UNKNOWN)
+        self._worn_frames = left
+        return worn
 
 
 def _popped(values: list[T], count: int) -> list[T]:

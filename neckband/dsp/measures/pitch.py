@@ -11,9 +11,9 @@ from neckband.dsp.guided.layers import Dense
 from neckband.dsp.measures import spectra
 from neckband.dsp.measures.spectra import BIN_HZ, WINDOW
 
-LOWEST_HZ, HIGHEST_HZ, CANDIDATES = 68, 640, 143
+LOWEST_HZ, HIGHEST_HZ, CANDIDATES = 68, 640, 119
 OCTAVE_STEP = float(np.log2(HIGHEST_HZ / LOWEST_HZ)) / (CANDIDATES - 1)
-BINS = 96  # up to 1.5 kHz: higher harmonics would make peaks narrower than the candidates' spacing
+BINS = 84  # up to 1.3 kHz: higher harmonics would make peaks narrower than the candidates' spacing
 OCTAVE_COST = 0.05  # of correlation, for each octave down: a voice repeats after two periods too
 VOICED_CORRELATION = 0.58
 QUIETEST = 10 ** (-25 / 10)  # of the recent peak power. Below it lie hum and the room's echoes
@@ -38,9 +38,11 @@ def correlator() -> Dense:
 class Pitch:
     """Spectra in, and out the pitch in Hz, or 0, of the frame before each."""
 
-    def __init__(self) -> None:
+    def __init__(self, frame_rate: float) -> None:
+        lowest_hz = LOWEST_HZ * frame_rate / spectra.FRAME_RATE  # they differ where the hop had to be rounded
+        self._settings = lowest_hz, *SETTINGS[1:]
         # The last two frames' octaves above LOWEST_HZ (NaN where they are not periodic), and the recent peak power.
         self._state = np.array([np.nan, np.nan, 0], np.float32)
 
     def __call__(self, voice: Spectra) -> Floats:
-        return _measures.track_pitch(correlator()(_measures.power(voice, slice(BINS))), SETTINGS, self._state)
+        return _measures.track_pitch(correlator()(_measures.power(voice, slice(BINS))), self._settings, self._state)

@@ -16,7 +16,7 @@ from neckband.dsp.stft import hann
 FRAME_RATE = 50  # a second
 WINDOW = hann(2 * HOP)  # 40 ms, or three periods of a deep voice
 BIN_HZ = FRAME_RATE * HOP / FFT_SIZE
-FILTER_HALF_WIDTH = 6  # in resampled samples
+FILTER_HALF_WIDTH = 4  # in resampled samples
 LAG = 1  # frames
 
 

@@ -17,6 +17,7 @@ from neckband.capture import layouts
 from neckband.capture.files import BLOCK, PIPE, Name, Recording
 from neckband.capture.samples import as_floats, checked, depth
 from neckband.core.methods import ABILITIES
+from neckband.dsp.measures.labels import OtherSpeech
 from neckband.errors import NeckbandError
 from neckband.options import ARITHMETICS, MAX_RATE, METHODS, MIN_RATE, Arithmetic, Layout, Method, listed
 from neckband.outputs import LABELS, METADATA, OTHERS, PLOT, Outputs, identities, refuse_to_replace
@@ -157,7 +158,7 @@ def separate_file(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Report:
-    """Write self.flac, ambient.flac, speech.txt and metadata.json to `folder`.
+    """Write self.flac, ambient.flac, speech.txt, others.txt and metadata.json to `folder`.
 
     Several sources are the channels of one take, in order. `keep_input` adds the reference microphone as input.flac.
     The other keywords are those of `Settings`.
@@ -184,7 +185,7 @@ def separate_into(
 
             picture, picture_path = Plot(rate, job.layout), out.path(PLOT)
             job.blocks = picture.watch(job.blocks)
-        turns = Turns()
+        turns, others = Turns(), OtherSpeech(rate)
         spans: list[Span] = []
         for tracks in job.run(progress):
             out.write("self", tracks.self)
@@ -192,10 +193,12 @@ def separate_into(
             if keep_input:
                 out.write("input", tracks.self + tracks.ambient)
             out.turns += turns.add(tracks.speaking)
+            others.add(tracks)
             extend_spans(spans, tracks.spans)
             if plot:
                 picture.add(tracks)
         out.turns += turns.finish()
+        out.others = others.finish()
         notes += _reasons(spans)
         out.metadata = sound.metadata | _metadata(job, spans)
         if plot:

@@ -24,8 +24,6 @@ class OtherSpeech:
 
     def finish(self) -> list[tuple[int, int]] | None:
         """Starts and stops in samples. None if the wearer was never followed: then nothing is known."""
-        found, hop = (
-            self._found + self._turns.add(self._measurer.flush().others) + self._turns.finish(),
-            self._measurer.hop,
-        )
+        found = self._found + self._turns.add(self._measurer.flush().others) + self._turns.finish()
+        hop = self._measurer.hop
         return [(start * hop, min(stop * hop, self._length)) for start, stop in found] if self._looked else None

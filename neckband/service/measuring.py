@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from neckband.arrays import Flags, Floats
 from neckband.dsp.measures import Frames, Measurer
-from neckband.storage.write.measure_log import MeasuredBlock
+from neckband.storage.write.measure_log import Frame, MeasuredBlock, frame_list
 
 Block = TypeVar("Block")
 
@@ -16,7 +16,7 @@ class Measuring(Generic[Block]):
     def __init__(self, rate: int) -> None:
         self._measurer = Measurer(rate)
         self._held: deque[tuple[Block, Flags, bool]] = deque()
-        self._frames = Frames.join([])
+        self._frames: list[Frame] = []
         self._first = 0  # where those frames begin, from the first sample held
 
     def process(
@@ -30,16 +30,16 @@ class Measuring(Generic[Block]):
         if not self._held:  # as at each moment of a long pause
             return []
         ready = self._release(self._measurer.flush())
-        self._frames, self._first = Frames.join([]), 0
+        self._frames, self._first = [], 0
         return ready
 
     def _release(self, new: Frames) -> list[tuple[Block, MeasuredBlock]]:
-        frames, hop, ready = Frames.join([self._frames, new]), self._measurer.hop, []
-        while self._held and len(self._held[0][1]) <= self._first + len(frames.others) * hop:
+        frames, hop, ready = self._frames + frame_list(new), self._measurer.hop, []
+        while self._held and len(self._held[0][1]) <= self._first + len(frames) * hop:
             block, speaking, knows_wearer = self._held.popleft()
             ready.append((block, MeasuredBlock(frames, hop, self._first, speaking, knows_wearer)))
             self._first -= len(speaking)
         passed = -self._first // hop
-        self._frames = Frames._make([values[passed:] for values in frames])
+        self._frames = frames[passed:]
         self._first += passed * hop
         return ready

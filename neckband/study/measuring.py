@@ -37,7 +37,7 @@ def _measure_tracks(segment: Segment, identities: list[Any]) -> bytes:
 
 def _measure_whole(segment: Segment, identities: list[Any]) -> bytes:
     from neckband.dsp.measures import Frames, Measurer
-    from neckband.storage.write.measure_log import MeasuredBlock, MeasureLog
+    from neckband.storage.write.measure_log import MeasuredBlock, MeasureLog, frame_list
 
     record, guided = segment.record, segment.record.guided()
     if not guided:
@@ -55,7 +55,7 @@ def _measure_whole(segment: Segment, identities: list[Any]) -> bytes:
     parts = sorted([(*span, True) for span in guided] + [(*span, False) for span in unguided])
     measurer, log = Measurer(record.rate), MeasureLog(record.rate)
     pieces = [measurer.process(own[a:b], ambient[a:b], speaking[a:b], known) for a, b, known in parts]
-    frames = Frames.join([*pieces, measurer.flush()])
+    frames = frame_list(Frames.join([*pieces, measurer.flush()]))
     for start, stop, known in parts:
         log.add(MeasuredBlock(frames, measurer.hop, 0, speaking, known), slice(start, stop))
     data = log.take()

@@ -12,7 +12,7 @@ from neckband.storage.format import words
 from neckband.storage.format.clock import Clock, boot_seconds
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.write.added import add_to_segment
-from neckband.storage.write.measure_log import MeasuredBlock, MeasureLog
+from neckband.storage.write.measure_log import MeasuredBlock, MeasureLog, frame_list
 from neckband.storage.write.writer import Writer
 from tests.storage.rig import NOON, signal
 
@@ -58,7 +58,7 @@ class Scripted:
         ambient = np.full(len(own), 10 ** (ambient_db / 10), np.float32)
         frames = Frames(others, own * pitch_hz, own * 10 ** (voice_db / 10), ambient, np.ones(len(own), np.int8))
         tracks = {track: signal(track, start, self.position) / 2 for track in self.config.tracks if audio}
-        facts = MeasuredBlock(frames, HOP, 0, speaking, method == "guided")
+        facts = MeasuredBlock(frame_list(frames), HOP, 0, speaking, method == "guided")
         self.writer.append(tracks, speaking, method, captured_at=self.origin + start / RATE, facts=facts)
         return self
 

@@ -1,7 +1,7 @@
 """Condenses the measuring code's frames into the rows that a segment keeps."""
 
-import statistics
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,12 +20,18 @@ QUIET_POWER_RATIO = 10 ** (-25 / 10)  # to the loudest frame of a row
 LEAST_QUIET_FRAMES = 3
 MOST_ROWS_A_SECOND = 150  # turns and others' speech change at most once in 8 and 16 ms
 Row = tuple[int, int, float, int, int, int]
+Frame = tuple[bool, float, float, float, int]  # the fields of Frames
+
+
+def frame_list(frames: "Frames") -> list[Frame]:
+    """A block has a dozen frames, for which lists cost far less than NumPy's calls."""
+    return list(zip(*map(np.ndarray.tolist, frames), strict=True))
 
 
 class MeasuredBlock(NamedTuple):
     """What was measured of one block of audio."""
 
-    frames: "Frames"  # those that cover the block
+    frames: list[Frame]  # those that cover the block
     hop: int
     first: int  # where the first frame begins, from the block's first sample: 0 or less
     speaking: Flags
@@ -66,69 +72,76 @@ class MeasureLog:
         return (samples * MOST_ROWS_A_SECOND // self._rate + 8) * ROW.itemsize
 
     def _rows(self, pieces: list[_Piece], known: bool) -> list[Row]:
-        table, start = _FrameTable(pieces), pieces[0].at
-        tiles = _divided([(start, int(table.edges[-1]))], AMBIENT_ROW_SECONDS * self._rate)
+        table = _table(pieces)
+        edges = table.edges
+        tiles = _divided([(edges[0], edges[-1])], AMBIENT_ROW_SECONDS * self._rate)
         if not known:
             return [(*tile, np.nan, 0, Kind.NEITHER_KNOWN, 0) for tile in tiles]
-        ambient, worn = table.means(table.frames.ambient_power, tiles), table.means(table.frames.worn > 0, tiles)
-        rows: list[Row] = [
-            (*tile, power, 0, Kind.BOTH_KNOWN, round(share * WHOLE_SHARE))
-            for tile, power, share in zip(tiles, ambient, worn, strict=True)
-        ]
-        turns = _spans(np.concatenate([piece.block.speaking[piece.part] for piece in pieces]), start)
-        rows += _voice_rows(table, _divided(turns, VOICE_ROW_SECONDS * self._rate))
-        for first, last in _spans(table.frames.others, 0):
-            rows.append((table.edges[first], table.edges[last], np.nan, 0, Kind.OTHERS, 0))
+        rows: list[Row] = []
+        for tile in tiles:
+            low, high = table.frames_in(*tile)
+            power, worn = sum(table.ambient_power[low:high]), table.worn[low:high].count(1) * WHOLE_SHARE
+            rows.append((*tile, power / (high - low), 0, Kind.BOTH_KNOWN, worn // (high - low)))
+        turns = _turns(np.concatenate([piece.block.speaking[piece.part] for piece in pieces]), edges[0])
+        for span in _divided(turns, VOICE_ROW_SECONDS * self._rate):
+            rows += _voice_rows(table, *span)
+        low = 0
+        for speaks, run in groupby(table.others):
+            high = low + len(list(run))
+            if speaks:
+                rows.append((edges[low], edges[high], np.nan, 0, Kind.OTHERS, 0))
+            low = high
         return rows
 
 
-class _FrameTable:
-    """The frames of consecutive pieces, with the sample at which each begins."""
+class _Table(NamedTuple):
+    """The frames of consecutive pieces, by column."""
 
-    def __init__(self, pieces: list[_Piece]) -> None:
-        edges: list[int] = []
-        parts = []
-        for (frames, hop, first, *_), part, at in pieces:
-            low, high = (part.start - first) // hop, -((first - part.stop) // hop)
-            origin = first + at - part.start
-            edges += [at, *range(origin + (low + 1) * hop, origin + high * hop, hop)]
-            parts.append([values[low:high] for values in frames])
-        self.edges = np.array([*edges, at + part.stop - part.start])
-        self.frames = type(frames)(*map(np.concatenate, zip(*parts, strict=True)))
-        self._lengths = self.edges[1:] - self.edges[:-1]
+    edges: list[int]  # the sample at which each begins, and then the end
+    others: tuple[bool, ...]
+    pitch_hz: tuple[float, ...]
+    voice_power: tuple[float, ...]
+    ambient_power: tuple[float, ...]
+    worn: tuple[int, ...]
 
-    def means(self, values: np.ndarray, spans: list[tuple[int, int]]) -> list[float]:
-        totals = np.zeros(len(self.edges))
-        np.cumsum(values * self._lengths, out=totals[1:])
-        ends = np.interp(spans, self.edges, totals).tolist()
-        return [max(high - low, 0) / (stop - start) for (low, high), (start, stop) in zip(ends, spans, strict=True)]
+    def frames_in(self, start: int, stop: int) -> tuple[int, int]:
+        return bisect_right(self.edges, start) - 1, bisect_left(self.edges, stop)
 
 
-def _voice_rows(table: _FrameTable, spans: list[tuple[int, int]]) -> list[Row]:
-    if not spans:
-        return []
-    edges, powers, pitches = table.edges.tolist(), table.frames.voice_power.tolist(), table.frames.pitch_hz.tolist()
-    rows: list[Row] = []
-    for start, stop in spans:
-        low, high = bisect_right(edges, start) - 1, bisect_left(edges, stop)
-        for first, last in pairwise(_quiet_ends_apart(powers, low, high)):
-            begin, end = max(edges[first], start), min(edges[last], stop)
-            voiced = [pitch for pitch in pitches[first:last] if pitch > 0]
-            pitch = round(statistics.median(voiced) / PITCH_STEP_HZ) if voiced else 0
-            power, share = sum(powers[first:last]) / (last - first), len(voiced) / (last - first)
-            rows.append((begin, end, power, pitch, Kind.WEARER, round(share * WHOLE_SHARE)))
-    return rows
+def _table(pieces: list[_Piece]) -> _Table:
+    edges: list[int] = []
+    frames: list[Frame] = []
+    for block, part, at in pieces:
+        hop, origin = block.hop, block.first + at - part.start
+        low, high = (part.start - block.first) // hop, -((block.first - part.stop) // hop)
+        if frames and (part.start - block.first) % hop:  # this frame began in the piece before
+            low += 1
+        edges += range(origin + low * hop, origin + high * hop, hop)
+        frames += block.frames[low:high]
+    edges[0] = pieces[0].at
+    return _Table([*edges, at + part.stop - part.start], *zip(*frames, strict=True))
 
 
-def _quiet_ends_apart(powers: list[float], low: int, high: int) -> list[int]:
+def _voice_rows(table: _Table, start: int, stop: int) -> Iterator[Row]:
+    for low, high in pairwise(_quiet_ends_apart(table.voice_power, *table.frames_in(start, stop))):
+        voiced = sorted(filter(None, table.pitch_hz[low:high]))
+        median = (voiced[len(voiced) // 2] + voiced[(len(voiced) - 1) // 2]) / 2 if voiced else 0
+        power, share = sum(table.voice_power[low:high]) / (high - low), len(voiced) / (high - low)
+        span = max(table.edges[low], start), min(table.edges[high], stop)
+        yield *span, power, round(median / PITCH_STEP_HZ), Kind.WEARER, round(share * WHOLE_SHARE)
+
+
+def _quiet_ends_apart(powers: tuple[float, ...], low: int, high: int) -> list[int]:
     """The cuts that give a quiet start or end its own row, so that a reader can tell a turn's margins from its talk."""
     floor = max(powers[low:high]) * QUIET_POWER_RATIO
+    if min(powers[low], powers[high - 1]) >= floor:
+        return [low, high]
     loud = [index for index in range(low, high) if powers[index] >= floor]
     before, after = loud[0] - low >= LEAST_QUIET_FRAMES, high - loud[-1] - 1 >= LEAST_QUIET_FRAMES
     return [low, *([loud[0]] if before else []), *([loud[-1] + 1] if after else []), high]
 
 
-def _spans(flags: Flags, start: int) -> list[tuple[int, int]]:
+def _turns(flags: Flags, start: int) -> list[tuple[int, int]]:
     if not flags.any():
         return []
     finder = Turns(start)

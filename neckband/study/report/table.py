@@ -15,6 +15,7 @@ WEARER_BARS = "▂▄▆█"
 WEARER_SHARES = (0.01, 0.1, 0.25, 0.5)  # of a cell's known time, from which each bar is drawn
 OTHERS_SHARE = 0.05
 LEGEND = f"{WEARER_BARS} the wearer talks  ░ only others  · quiet  ? not known  blank: not recorded"
+NOTHING = {by: f"no {by} was found. `--by hour` shows what was recorded and known." for by in ("conversation", "turn")}
 UNKNOWN = "-"
 FIGURES = f"{'Wearer':>8}{'Others':>8}{'Hz':>5}{'Voice':>6}{'Amb.':>5}"
 HEADINGS = {
@@ -56,9 +57,8 @@ class Table:
             self._units.add(row.level_unit)
             self._is_unsure |= not row.clock_sure
         if context is None:
-            what = {"conversation": "no conversation was found", "turn": "no turn of the wearer's was found"}
-            yield f"{printable(band)}: {what.get(self._by, 'nothing was recorded')} in that range."
-        elif recorded - known >= 0.5:
+            yield f"{printable(band)}: {NOTHING.get(self._by, 'nothing was recorded in that range.')}"
+        elif recorded - known >= 1:
             yield f"For {duration(recorded - known)} of this, who spoke is not known. That is not counted as silence."
 
     def notes(self) -> Iterator[str]:

@@ -84,7 +84,7 @@ def day_section(
         **_sound(day),
     }
     notes = ["The clock had not been set, so times may be wrong."] * (not day.clock_sure)
-    if (unknown := day.recorded_s - day.known_s) >= 0.5:
+    if (unknown := day.recorded_s - day.known_s) >= 1:
         notes.append(f"For {duration(unknown)} it is not known who spoke. That time is not counted as silence.")
     more = [_details(f"Said outside conversations ({len(said)})", _lines(said), "rest")] * bool(said)
     more += [_details(f"Gaps ({len(gaps)})", f"<ul>{''.join(f'<li>{text(gap)}</li>' for gap in gaps)}</ul>")] * bool(

@@ -1,15 +1,52 @@
-/* The guided engine's spatial kernels. The files of the same names in neckband/dsp/guided/ give the equations. */
+/* The guided engine's spatial kernels. Each has a NumPy oracle in tests/dsp/guided/oracle.py, which gives its equations. */
 #pragma once
 #include "dispatch.h"
 
-#define BINS 512      /* up to 8 kHz */
-#define CUE_BINS 256  /* up to 4 kHz: a body sensor hears little above */
+#define BINS 512     /* up to 8 kHz */
+#define CUE_BINS 256 /* up to 4 kHz: a body sensor hears little above */
 #define CUE_BANDS 16
-#define CUES 9        /* in each band */
-#define POSITIONS 192 /* the gain model's axis: 128 single bins, 32 fours and 32 eights */
-#define MARGIN 16     /* zeros on either side of a row of positions or bins */
-#define FEATURES 24
+#define STEP 2        /* frames in each step of the activity model */
+#define PITCH_BINS 96 /* up to 1.5 kHz */
+#define PITCHES 96
+#define MARGIN 16       /* zeros on either side of a row of positions or bins */
 #define BLEND_WEIGHTS 8 /* complex for each candidate but the last, and a presence that scales them all */
+
+/* The activity model's inputs in each band. "Usual" is the mean over the wearer's recent turns. */
+#define EACH_CUE(X)                                                                                             \
+    /* The first witness: the body residual, which is what the air channels cannot predict of the body one. */  \
+    X(RESIDUAL_SNR) X(RESIDUAL_LOG_SNR) X(RESIDUAL_SHAPE) X(RESIDUAL_OVER_USUAL) X(USUAL_RESIDUAL_SNR)          \
+    X(PERIODICITY) X(BODY_RISE) X(BODY_CHANGE) X(BODY_OVER_RESIDUAL)                                            \
+    /* How well the two agree. */                                                                               \
+    X(AGREEMENT) X(AGREEMENT_AT_MOUTH)                                                                          \
+    /* The second witness: the air, along and across the wearer's steering vector. */                           \
+    X(AIR_SNR) X(AIR_RISE) X(AIR_CHANGE) X(AIR_SHAPE) X(MOUTH_SNR) X(ACROSS_SNR) X(MOUTH_SHARE)                 \
+    X(PLAIN_MOUTH_SHARE) X(MOUTH_OVER_USUAL) X(USUAL_MOUTH_SNR) X(MOUTH_SPREAD)                                 \
+    /* Signs of a near source, which need no steering vector. */                                                \
+    X(LOUDEST_MICROPHONE) X(QUIETEST_MICROPHONE) X(RISE_SPREAD) X(AIR_COHERENCE)                                \
+    /* On a band whose microphones are named in order, the mouth lies between the two ends. */                  \
+    X(ENDS_OVER_MIDDLE) X(ENDS_RISE) X(ENDS_IN_PHASE)                                                           \
+    /* How far to trust the rest. */                                                                            \
+    X(NOVICE) X(FEW_MICROPHONES) X(BAND_PLACE)
+
+/* The gain model's inputs at each position. */
+#define EACH_FEATURE(X)                                                                                         \
+    X(BEAM_SNR) X(NULL_SNR) X(REFERENCE_SNR) X(BODY_SNR)                                                        \
+    X(REFERENCE_OVER_BEAM) X(AIR_OVER_REFERENCE) X(QUIETEST_OVER_AIR) X(AGILE_OVER_BEAM) X(AGILE_DIFFERENCE)    \
+    X(BEAM_OVER_USUAL) X(BEAM_OVER_LEVEL) X(BODY_OVER_USUAL) X(BODY_OVER_LEVEL)                                 \
+    X(AGILE_COSINE) X(AGILE_SINE) X(BODY_COSINE) X(BODY_SINE) X(REFERENCE_COSINE) X(REFERENCE_SINE)             \
+    X(USUAL_BEAM_SNR) X(USUAL_BODY_SNR) X(USUAL_COHERENCE) X(PLACE) X(INEXPERIENCE) X(ACTIVITY)
+
+/* The estimates of the voice that the gain model weighs. */
+#define EACH_CANDIDATE(X) X(BEAM) X(AGILE_BEAM) X(FROM_BODY) X(REFERENCE)
+
+#define AS_CONSTANT(name) name,
+#define AS_WORD(name) #name " "
+enum { EACH_CUE(AS_CONSTANT) CUES };
+enum { EACH_FEATURE(AS_CONSTANT) FEATURES };
+enum { EACH_CANDIDATE(AS_CONSTANT) CANDIDATES };
+#define CUE_NAMES EACH_CUE(AS_WORD)
+#define FEATURE_NAMES EACH_FEATURE(AS_WORD)
+#define CANDIDATE_NAMES EACH_CANDIDATE(AS_WORD)
 
 /* Interleaved complex (channel, frame, bin), with `width` bins in a row and the body channel last. */
 typedef struct {
@@ -17,21 +54,32 @@ typedef struct {
     int channels, frames, width;
 } Spectra;
 
-/* The estimates of the voice that the gain model weighs. */
-enum { BEAM, AGILE_BEAM, FROM_BODY, REFERENCE, CANDIDATES };
+/* The gain model's axis. Each position of tile t is the mean of widths[t] bins, which is 1, 2, 4, 8 or 16. */
+typedef struct {
+    const int *widths;
+    int positions;
+} Pooling;
+
+/* What the cues keep from block to block, beside the leak's covariance. */
+typedef struct {
+    float *mouth, *agreement, *levels;
+} CueMemory;
+enum { BODY_LEVELS, AIR_LEVELS, LEVEL_WEIGHTS, LEVEL_ROWS };
+
 /* Rows of the wearer's statistics. Each channel's correlation with the voice follows as two rows, first for the
  * settled beam and then for the agile one. */
 enum { SPOKEN_FRAMES, VOICE_POWER, BODY_POWER, CORRELATIONS };
 /* Rows that steer() leaves for describe() and learn(): some for the block, some for each frame. */
 enum { BEAM_NOISE, REFERENCE_NOISE, BODY_NOISE, USUAL_VOICE, USUAL_BODY, COHERENCE, BLOCK_ROWS };
-enum { NULL_SNR, AIR_POWER, RESIDUAL_POWER, FRAME_ROWS };
+enum { NULL_POWER, AIR_POWER, QUIETEST_POWER, RESIDUAL_POWER, FRAME_ROWS };
 
 DECLARE_KERNEL(accumulate, Spectra x, int bins, const float *weights, float forget, float *background);
-DECLARE_KERNEL(listen_for_wearer, Spectra x, const float *background, float *mouth, float *agreement, float *cues, float *snr);
+DECLARE_KERNEL(listen_for_wearer, Spectra x, const float *leak, const float *background, const float *wearer,
+               const float *combs, CueMemory memory, float *cues, float *absence);
 DECLARE_KERNEL(steer, Spectra x, const float *background, const float *wearer, float *candidates, float *block_rows,
                float *frame_rows);
-DECLARE_KERNEL(describe, int frames, const float *candidates, const float *block_rows, const float *frame_rows,
-               const float *wearer, const float *activity, float *features);
-DECLARE_KERNEL(blend, int frames, const float *candidates, const float *weights, float *voice);
+DECLARE_KERNEL(describe, int frames, Pooling pooling, const float *candidates, const float *block_rows,
+               const float *frame_rows, const float *wearer, const float *activity, float *features);
+DECLARE_KERNEL(blend, int frames, Pooling pooling, const float *candidates, const float *weights, float *voice);
 DECLARE_KERNEL(learn, Spectra x, const float *beam, const float *residual, const float *beam_noise, const float *voice,
                float spoken, float *wearer, float *absence);

@@ -4,17 +4,21 @@ include "arrays.pxi"
 
 cdef extern from "guided.h" nogil:
     const char *SIMD_NAME
+    const char *CUE_NAMES
+    const char *FEATURE_NAMES
+    const char *CANDIDATE_NAMES
     enum:
         c_TILE "TILE"
         c_BINS "BINS"
         c_CUE_BINS "CUE_BINS"
         c_CUE_BANDS "CUE_BANDS"
-        c_CUES "CUES"
-        c_POSITIONS "POSITIONS"
+        c_STEP "STEP"
+        c_PITCH_BINS "PITCH_BINS"
+        c_PITCHES "PITCHES"
+        c_LEVEL_ROWS "LEVEL_ROWS"
         c_MARGIN "MARGIN"
-        c_FEATURES "FEATURES"
-        c_CANDIDATES "CANDIDATES"
         c_BLEND_WEIGHTS "BLEND_WEIGHTS"
+        c_SPOKEN_FRAMES "SPOKEN_FRAMES"
         c_CORRELATIONS "CORRELATIONS"
         c_BLOCK_ROWS "BLOCK_ROWS"
         c_FRAME_ROWS "FRAME_ROWS"
@@ -23,19 +27,32 @@ cdef extern from "guided.h" nogil:
     ctypedef struct Spectra:
         const float *values
         int channels, frames, width
+    ctypedef struct c_Pooling "Pooling":
+        const int *widths
+        int positions
+    ctypedef struct CueMemory:
+        float *mouth
+        float *agreement
+        float *levels
     void c_accumulate "accumulate"(Spectra, int, const float *, float, float *)
-    void c_listen "listen_for_wearer"(Spectra, const float *, float *, float *, float *, float *)
+    void c_listen "listen_for_wearer"(
+        Spectra, const float *, const float *, const float *, const float *, CueMemory, float *, float *
+    )
     void c_steer "steer"(Spectra, const float *, const float *, float *, float *, float *)
-    void c_describe "describe"(int, const float *, const float *, const float *, const float *, const float *, float *)
-    void c_blend "blend"(int, const float *, const float *, float *)
+    void c_describe "describe"(
+        int, c_Pooling, const float *, const float *, const float *, const float *, const float *, float *
+    )
+    void c_blend "blend"(int, c_Pooling, const float *, const float *, float *)
     void c_learn "learn"(Spectra, const float *, const float *, const float *, const float *, float, float *, float *)
 
-BINS, CUE_BINS, CUE_BANDS, CUES = c_BINS, c_CUE_BINS, c_CUE_BANDS, c_CUES
-POSITIONS, MARGIN, FEATURES = c_POSITIONS, c_MARGIN, c_FEATURES
-CANDIDATES, BLEND_WEIGHTS, CORRELATIONS = c_CANDIDATES, c_BLEND_WEIGHTS, c_CORRELATIONS
+CUES = tuple(CUE_NAMES.decode().lower().split())
+FEATURES = tuple(FEATURE_NAMES.decode().lower().split())
+CANDIDATES = tuple(CANDIDATE_NAMES.decode().lower().split())
+BINS, CUE_BINS, CUE_BANDS, STEP = c_BINS, c_CUE_BINS, c_CUE_BANDS, c_STEP
+PITCH_BINS, PITCHES, LEVEL_ROWS = c_PITCH_BINS, c_PITCHES, c_LEVEL_ROWS
+TILE, MARGIN, BLEND_WEIGHTS = c_TILE, c_MARGIN, c_BLEND_WEIGHTS
+SPOKEN_FRAMES, CORRELATIONS = c_SPOKEN_FRAMES, c_CORRELATIONS
 BLOCK_ROWS, FRAME_ROWS, BEAM_NOISE, RESIDUAL_POWER = c_BLOCK_ROWS, c_FRAME_ROWS, c_BEAM_NOISE, c_RESIDUAL_POWER
-TILE = c_TILE
-WIDTH = POSITIONS + 2 * MARGIN
 MOST_FRAMES = 64  # the kernels keep a block's sums on the stack
 
 
@@ -58,6 +75,18 @@ cdef float *wearer_of(wearer, int channels) except NULL:
     return floats(wearer, (CORRELATIONS + 4 * channels, BINS + 2 * MARGIN))
 
 
+cdef c_Pooling pooling_of(const int[::1] widths) except *:
+    cdef int tile, width, bins = 0
+    for tile in range(widths.shape[0]):
+        width = widths[tile]
+        if width not in (1, 2, 4, 8, 16):
+            raise ValueError(f"cannot pool {width} bins")
+        bins += width * c_TILE
+    if bins != c_BINS:
+        raise ValueError(f"the positions cover {bins} bins, not {BINS}")
+    return c_Pooling(&widths[0], widths.shape[0] * c_TILE)
+
+
 def accumulate(spectra, weights, float forget, background):
     cdef Spectra x = spectra_of(spectra)
     cdef int bins = min(len(background) * TILE, BINS)
@@ -67,47 +96,57 @@ def accumulate(spectra, weights, float forget, background):
         c_accumulate(x, bins, c_weights, forget, c_background)
 
 
-def listen(spectra, background, mouth, agreement, cues, snr):
+def listen(spectra, leak, background, wearer, combs, mouth, agreement, levels, cues, absence):
     cdef Spectra x = spectra_of(spectra)
-    cdef float *c_background = background_of(background, x.channels, CUE_BINS)
-    cdef float *c_mouth = floats(mouth, (CUE_BINS // TILE, x.channels - 1, 2, TILE))
-    cdef float *c_agreement = floats(agreement, (CUE_BINS // TILE, x.channels - 1, 2))
-    cdef float *c_cues = floats(cues, (x.frames, CUES * CUE_BANDS))
-    cdef float *c_snr = floats(snr, (x.frames, CUE_BINS))
+    if x.frames % c_STEP:
+        raise ValueError(f"expected frames in multiples of {STEP}")
+    cdef float *c_leak = background_of(leak, x.channels, CUE_BINS)
+    cdef float *c_background = background_of(background, x.channels, BINS)
+    cdef float *c_wearer = wearer_of(wearer, x.channels)
+    cdef float *c_combs = floats(combs, (PITCH_BINS, PITCHES))
+    cdef CueMemory memory = CueMemory(
+        floats(mouth, (CUE_BINS // TILE, x.channels - 1, 2, TILE)),
+        floats(agreement, (CUE_BINS // TILE, x.channels - 1, 2)),
+        floats(levels, (LEVEL_ROWS, CUE_BANDS)),
+    )
+    cdef float *c_cues = floats(cues, (x.frames // STEP, CUE_BANDS, len(CUES)))
+    cdef float *c_absence = floats(absence, (x.frames, CUE_BINS))
     with nogil:
-        c_listen(x, c_background, c_mouth, c_agreement, c_cues, c_snr)
+        c_listen(x, c_leak, c_background, c_wearer, c_combs, memory, c_cues, c_absence)
 
 
 def steer(spectra, background, wearer, candidates, block_rows, frame_rows):
     cdef Spectra x = spectra_of(spectra)
     cdef float *c_background = background_of(background, x.channels, BINS)
     cdef float *c_wearer = wearer_of(wearer, x.channels)
-    cdef float *c_candidates = complexes(candidates, (CANDIDATES, x.frames, BINS))
+    cdef float *c_candidates = complexes(candidates, (len(CANDIDATES), x.frames, BINS))
     cdef float *c_block_rows = floats(block_rows, (BLOCK_ROWS, BINS))
     cdef float *c_frame_rows = floats(frame_rows, (FRAME_ROWS, x.frames, BINS))
     with nogil:
         c_steer(x, c_background, c_wearer, c_candidates, c_block_rows, c_frame_rows)
 
 
-def describe(candidates, block_rows, frame_rows, wearer, activity, features):
+def describe(widths, candidates, block_rows, frame_rows, wearer, activity, features):
+    cdef c_Pooling pooling = pooling_of(widths)
     cdef int frames = len(activity)
-    cdef float *c_candidates = complexes(candidates, (CANDIDATES, frames, BINS))
+    cdef float *c_candidates = complexes(candidates, (len(CANDIDATES), frames, BINS))
     cdef float *c_block_rows = floats(block_rows, (BLOCK_ROWS, BINS))
     cdef float *c_frame_rows = floats(frame_rows, (FRAME_ROWS, frames, BINS))
     cdef float *c_wearer = wearer_of(wearer, (len(wearer) - CORRELATIONS) // 4)
     cdef float *c_activity = floats(activity, (frames,))
-    cdef float *c_features = floats(features, (frames, FEATURES, WIDTH))
+    cdef float *c_features = floats(features, (frames, len(FEATURES), pooling.positions + 2 * MARGIN))
     with nogil:
-        c_describe(frames, c_candidates, c_block_rows, c_frame_rows, c_wearer, c_activity, c_features)
+        c_describe(frames, pooling, c_candidates, c_block_rows, c_frame_rows, c_wearer, c_activity, c_features)
 
 
-def blend(candidates, weights, voice):
+def blend(widths, candidates, weights, voice):
+    cdef c_Pooling pooling = pooling_of(widths)
     cdef int frames = len(voice)
-    cdef float *c_candidates = complexes(candidates, (CANDIDATES, frames, BINS))
-    cdef float *c_weights = floats(weights, (frames, BLEND_WEIGHTS, WIDTH))
+    cdef float *c_candidates = complexes(candidates, (len(CANDIDATES), frames, BINS))
+    cdef float *c_weights = floats(weights, (frames, BLEND_WEIGHTS, pooling.positions + 2 * MARGIN))
     cdef float *c_voice = complexes(voice, (frames, BINS))
     with nogil:
-        c_blend(frames, c_candidates, c_weights, c_voice)
+        c_blend(frames, pooling, c_candidates, c_weights, c_voice)
 
 
 def learn(spectra, beam, residual, beam_noise, voice, float spoken, wearer, absence):

@@ -43,6 +43,8 @@ INLINE vf total_power(int count, const vc *x) {
     return sum;
 }
 
+INLINE vf log_ratio(vf above, vf below) { return LOG_SCALE * vlog2(above / below + 1e-3f); }
+
 /* Σ x[m] conj(u[m]) */
 INLINE vc project(int count, const vc *x, const vc *u) {
     vc sum = {splat(0), splat(0)};
@@ -87,6 +89,12 @@ INLINE void accumulate_sized(int size, Spectra x, int bins, const float *weights
 void KERNEL(accumulate)(Spectra x, int bins, const float *weights, float forget, float *background) {
     FLUSH_DENORMALS;
     FOR_SIZE(x.channels, accumulate_sized, x, bins, weights, forget, background)
+}
+
+/* The first `rows` entries of L⁻¹ x, which need only those of x. */
+INLINE void solve_lower_rows(int size, int rows, const vc *lower, vc *x) {
+    UNROLL for (int m = rows; m < size; m++) x[m] = (vc){splat(0), splat(0)};
+    solve_lower(size, lower, x);
 }
 
 /* The background's loaded covariance and its Cholesky factor. With the body channel last, the last entry of L⁻¹ x is

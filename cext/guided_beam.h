@@ -8,6 +8,8 @@
 #define STEERING_PRIOR 0.4f /* frames of background: until the wearer outweighs them, the beam is the reference */
 #define BODY_CEILING 2.f /* of the beam's power: a knock on the sensor cannot be louder in the output */
 #define ABSENCE_SHARPNESS 32.f
+#define LEAST_USUAL 0.003f /* of the noise: the wearer's usual power where they have never been heard */
+#define NOVICE_FRAMES 30.f
 #define ROW (BINS + 2 * MARGIN)
 
 /* One row of the wearer's statistics: the bin's `own` share, and the rest from the mean of its neighbours. */
@@ -20,16 +22,33 @@ INLINE vf smoothed(const float *wearer, int row, int bin, float own, int neighbo
 INLINE vf settled(const float *wearer, int row, int bin) { return smoothed(wearer, row, bin, 0.5f, 4); }
 INLINE vf agile(const float *wearer, int row, int bin) { return smoothed(wearer, row, bin, 0.2f, 8); }
 
+INLINE float spoken_frames(const float *wearer) { return wearer[SPOKEN_FRAMES * ROW + MARGIN]; }
+INLINE float inexperience(const float *wearer) { return NOVICE_FRAMES / (spoken_frames(wearer) + NOVICE_FRAMES); }
+
+/* The wearer's mean power in a frame of their turns, from its sum. */
+INLINE vf usual_power(const float *wearer, vf sum, vf noise) {
+    return (sum + STEERING_PRIOR * noise) / (spoken_frames(wearer) + 1) + LEAST_USUAL * noise;
+}
+
+INLINE void settled_correlations(int size, const float *wearer, int bin, vc *correlations) {
+    UNROLL for (int m = 0; m < size; m++)
+        correlations[m] = (vc){settled(wearer, CORRELATIONS + 2 * m, bin), settled(wearer, CORRELATIONS + 2 * m + 1, bin)};
+}
+
 typedef struct {
     vc u[MAX_CHANNELS], to_reference; /* the beam is to_reference · uᴴ z */
     vf inverse_length, noise;
 } Aim;
 
-INLINE void aim(int size, const vc *covariance, const vc *lower, const vc *correlations, Aim *aim) {
+INLINE void steering_vector(int size, const vc *covariance, const vc *correlations, vc *vector) {
     UNROLL for (int m = 0; m < size; m++) {
         vc prior = cscale(covariance[m * size], splat(STEERING_PRIOR));
-        aim->u[m] = cscale((vc){correlations[m].re + prior.re, correlations[m].im + prior.im}, 1 / covariance[0].re);
+        vector[m] = cscale((vc){correlations[m].re + prior.re, correlations[m].im + prior.im}, 1 / covariance[0].re);
     }
+}
+
+INLINE void aim(int size, const vc *covariance, const vc *lower, const vc *correlations, Aim *aim) {
+    steering_vector(size, covariance, correlations, aim->u);
     vc at_reference = aim->u[0];
     solve_lower(size, lower, aim->u);
     aim->inverse_length = 1 / (total_power(size - 1, aim->u) + 1e-30f);
@@ -60,23 +79,21 @@ INLINE void steer_sized(int size, Spectra x, const float *background, const floa
         vc covariance[MAX_ENTRIES], lower[MAX_ENTRIES], correlations[MAX_CHANNELS], filter[MAX_CHANNELS];
         Aim steady;
         factor(size, x, bin, background, covariance, lower);
-        UNROLL for (int m = 0; m < size; m++)
-            correlations[m] = (vc){settled(wearer, CORRELATIONS + 2 * m, bin), settled(wearer, CORRELATIONS + 2 * m + 1, bin)};
+        settled_correlations(size, wearer, bin, correlations);
         aim(size, covariance, lower, correlations, &steady);
         const vc *u = steady.u;
         vf noise = covariance[0].re, beam_noise = steady.noise;
         agile_filter(size, covariance, wearer, bin, filter);
         vf body_noise = 1 / (lower[size * size - 1].re * lower[size * size - 1].re);
-        vf voice = settled(wearer, VOICE_POWER, bin) + STEERING_PRIOR * beam_noise;
-        vf body = settled(wearer, BODY_POWER, bin) + STEERING_PRIOR * body_noise;
+        vf voice_sum = settled(wearer, VOICE_POWER, bin), body_sum = settled(wearer, BODY_POWER, bin);
+        vf voice = voice_sum + STEERING_PRIOR * beam_noise, body = body_sum + STEERING_PRIOR * body_noise;
         vf body_gain = voice / body * body_noise, body_length = cpower(u[air]) + 1e-30f;
         vc from_body = cscale(cconj(u[air]), vsqrt(body_gain) / vsqrt(body_length));
-        vf frames = load(wearer + SPOKEN_FRAMES * ROW + MARGIN + bin) + 1;
         store(block_rows + BEAM_NOISE * BINS + bin, beam_noise);
         store(block_rows + REFERENCE_NOISE * BINS + bin, noise);
         store(block_rows + BODY_NOISE * BINS + bin, body_noise);
-        store(block_rows + USUAL_VOICE * BINS + bin, voice / frames + 0.003f * beam_noise);
-        store(block_rows + USUAL_BODY * BINS + bin, body / frames + 0.003f * body_noise);
+        store(block_rows + USUAL_VOICE * BINS + bin, usual_power(wearer, voice_sum, beam_noise));
+        store(block_rows + USUAL_BODY * BINS + bin, usual_power(wearer, body_sum, body_noise));
         store(block_rows + COHERENCE * BINS + bin, vmin(body_length * noise * (noise / voice) * (body_noise / body), splat(1)));
         for (int frame = 0; frame < x.frames; frame++) {
             const int at = frame * BINS + bin, plane = x.frames * BINS;
@@ -85,6 +102,9 @@ INLINE void steer_sized(int size, Spectra x, const float *background, const floa
             store_interleaved(candidates, REFERENCE * plane + at, z[0]);
             store_interleaved(candidates, AGILE_BEAM * plane + at, project(air, z, filter));
             store(frame_rows + AIR_POWER * plane + at, total_power(air, z) / (float)air);
+            vf quietest = cpower(z[0]);
+            UNROLL for (int m = 1; m < air; m++) quietest = vmin(quietest, cpower(z[m]));
+            store(frame_rows + QUIETEST_POWER * plane + at, quietest);
             solve_lower(size, lower, z);
             vc along = project(air, z, u);
             vf across = vmax(total_power(air, z) - cpower(along) * steady.inverse_length, splat(0));
@@ -92,7 +112,7 @@ INLINE void steer_sized(int size, Spectra x, const float *background, const floa
             vf most = BODY_CEILING * (cpower(beam) + beam_noise);
             store_interleaved(candidates, BEAM * plane + at, beam);
             store_interleaved(candidates, FROM_BODY * plane + at, cscale(turned, vsqrt(most / (most + cpower(turned)))));
-            store(frame_rows + NULL_SNR * plane + at, across * (air > 1 ? 1.f / (air - 1) : 0));
+            store(frame_rows + NULL_POWER * plane + at, across * (air > 1 ? 1.f / (air - 1) : 0));
             store(frame_rows + RESIDUAL_POWER * plane + at, cpower(z[air]) * body_noise);
         }
     }

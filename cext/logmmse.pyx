@@ -9,7 +9,8 @@ cdef extern from "simd.h":
 cdef extern from "logmmse.h" nogil:
     enum: SPEECH_BAND, TILT, STATE_ROWS
     ctypedef struct Tracker:
-        int hold
+        int age, hold
+        float envelope, lull, last_lull
     void gains_float(const float *prior, const float *posterior, float *gain, size_t width)
     void gains_fixed(const int32_t *prior, const int32_t *posterior, int32_t *gain, size_t width)
     void enhance_frame(float *spectrum, size_t bins, float *rows, size_t width, Tracker *tracker, int fixed)
@@ -47,6 +48,13 @@ cdef class Enhancer:
         self.bins, self.fixed = len(tilt), fixed
         self.rows = rows = tiled(STATE_ROWS, self.bins, 0, np.float32)
         rows[SPEECH_BAND, :self.bins], rows[TILT, :self.bins] = speech_band, tilt
+
+    def __reduce__(self):
+        rows = np.array(self.rows)
+        return Enhancer, (rows[SPEECH_BAND, :self.bins], rows[TILT, :self.bins], self.fixed), (rows, self.tracker)
+
+    def __setstate__(self, state):
+        np.asarray(self.rows)[:], self.tracker = state
 
     def enhance(self, float complex[:, ::1] spectra not None):
         if spectra.shape[1] != self.bins:

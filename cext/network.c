@@ -1,6 +1,6 @@
 #include "network.h"
 
-#include "simd.h"
+#include "matrix.h"
 
 /* As many sums as the registers hold, so that each load feeds many multiplications. */
 #define VECTORS 3
@@ -65,7 +65,7 @@ void KERNEL(add_to_bands)(int rows, int width, int bands, const float *values, f
 
 INLINE void dense_span(int vectors, int inputs, int outputs, const float *input, const float *weights, const float *bias,
                        float *output) {
-    vf sums[6];
+    vf sums[8];
     UNROLL for (int v = 0; v < vectors; v++) sums[v] = load(bias + v * LANES);
     for (int i = 0; i < inputs; i++)
         UNROLL for (int v = 0; v < vectors; v++) sums[v] += input[i] * load(weights + i * outputs + v * LANES);
@@ -74,8 +74,13 @@ INLINE void dense_span(int vectors, int inputs, int outputs, const float *input,
 
 static void dense_frame(int inputs, int outputs, const float *input, const float *weights, const float *bias, float *output) {
     int o = 0;
-    for (; o + 6 * LANES <= outputs; o += 6 * LANES) dense_span(6, inputs, outputs, input, weights + o, bias + o, output + o);
-    for (; o < outputs; o += LANES) dense_span(1, inputs, outputs, input, weights + o, bias + o, output + o);
+#define SPANS(vectors)                                            \
+    for (; o + vectors * LANES <= outputs; o += vectors * LANES) \
+    dense_span(vectors, inputs, outputs, input, weights + o, bias + o, output + o)
+    if (outputs % (6 * LANES)) SPANS(8);
+    SPANS(6);
+    SPANS(3);
+    SPANS(1);
 }
 
 void KERNEL(dense)(int frames, int inputs, int outputs, const float *input, const float *weights, const float *bias,
@@ -85,6 +90,15 @@ void KERNEL(dense)(int frames, int inputs, int outputs, const float *input, cons
         dense_frame(inputs, outputs, input + frame * inputs, weights, bias, output + frame * outputs);
 }
 
+typedef struct {
+    vf reset, keep, fresh;
+} Gates;
+
+INLINE Gates gates_of(int units, const float *drive, const float *fed_back) {
+    vf reset = vsigmoid(load(drive) + load(fed_back)), keep = vsigmoid(load(drive + units) + load(fed_back + units));
+    return (Gates){reset, keep, 2 * vsigmoid(2 * (load(drive + 2 * units) + reset * load(fed_back + 2 * units))) - 1};
+}
+
 void KERNEL(recur)(int frames, int units, const float *drive, const float *weights, const float *bias, float *state,
                    float *output) {
     FLUSH_DENORMALS;
@@ -92,12 +106,12 @@ void KERNEL(recur)(int frames, int units, const float *drive, const float *weigh
     for (int frame = 0; frame < frames; frame++, drive += 3 * units, output += units) {
         dense_frame(units, 3 * units, state, weights, bias, fed_back);
         for (int u = 0; u < units; u += LANES) {
-            vf reset = vsigmoid(load(drive + u) + load(fed_back + u));
-            vf keep = vsigmoid(load(drive + units + u) + load(fed_back + units + u));
-            vf fresh = 2 * vsigmoid(2 * (load(drive + 2 * units + u) + reset * load(fed_back + 2 * units + u))) - 1;
-            vf next = fresh + keep * (load(state + u) - fresh);
+            const Gates gates = gates_of(units, drive + u, fed_back + u);
+            vf next = gates.fresh + gates.keep * (load(state + u) - gates.fresh);
             store(state + u, next);
             store(output + u, next);
         }
     }
 }
+
+#include "network_gradients.h"

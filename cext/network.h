@@ -21,3 +21,15 @@ DECLARE_KERNEL(dense, int frames, int inputs, int outputs, const float *input, c
                float *output);
 DECLARE_KERNEL(recur, int frames, int units, const float *drive, const float *weights, const float *bias, float *state,
                float *output);
+
+/* Only training needs the rest. See network_gradients.h. */
+typedef struct {
+    float *input, *weights, *bias; /* added to; `input` may be NULL, and `weights` is (term, output) */
+} Gradients;
+
+#define GRADIENT_FRAMES 4 /* taken together, so that they stay in the cache */
+
+DECLARE_KERNEL(convolve_backward, Convolution layer, int frames, const float *input, int input_channels,
+               const float *output, const float *gradient, float *scratch, Gradients to);
+DECLARE_KERNEL(recur_backward, int frames, int units, const float *drive, const float *fed_back, const float *states,
+               const float *transposed, const float *gradient, float *to_drive, float *to_fed_back);

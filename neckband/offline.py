@@ -252,7 +252,7 @@ class _Job:
             full_chain=chosen.full_chain,
             ilrma=chosen.ilrma,
         )
-        for block in blocks:
+        for block in blocks if chosen.live else separator.warmed(blocks):
             yield separator.process(block)
             tell(done := done + len(block))
         yield separator.flush()

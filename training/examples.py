@@ -3,68 +3,99 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy.ndimage import maximum_filter1d
 
-from neckband.dsp._guided import BINS, FEATURES, MARGIN, WIDTH
-from neckband.dsp.guided import BLOCK, activity, gain
-from neckband.dsp.guided.beam import Beam
-from neckband.dsp.guided.cues import Cues
-from neckband.dsp.guided.layers import Weights
+from neckband.dsp._guided import BINS, MARGIN, STEP
+from neckband.dsp.guided import BLOCK
+from neckband.dsp.guided.activity import LearnedActivity, Verdict
+from neckband.dsp.guided.gain import LearnedGain
+from neckband.dsp.guided.model import Model, Shape
+from neckband.dsp.guided.stages import Stages
 from neckband.dsp.stft import Analysis
-from training.corpus import Corpus
-from training.mixtures import OPENING, Mixture, mixture
+from training.mixtures import Mixture
 
 FRAME, HOP = 1024, 256
-SPEECH_DB, SILENCE_DB = -18, -35  # against the wearer's usual level; between the two, either verdict will do
+SPEECH_DB, SILENCE_DB = -18, -35  # against each event's own level; between the two, either verdict will do
 FRAMES_BEFORE, FRAMES_AFTER = 7, 6  # a turn begins a little early, for the gain model and for soft consonants
+FALSE_ALARM_COST, ASIDE_COST = 3, 3  # against a missed step of other speech
+SENSOR_COST, SENSOR_COST_IN_SILENCE = 0.2, 0.04  # of naming the wrong state
+SETTLING_STEPS = 16  # after the sensor's state changes, in which either name will do
+TRUE_TURN_ROUNDS = 4
+WARM_SHARE = 0.2  # of the scenes, which the engine has heard the start of before
 
 
 class ActivityExample(NamedTuple):
-    cues: np.ndarray  # (frame, cue)
-    verdicts: np.ndarray  # (frame,): 1 for speech, 0 for none, -1 for either
+    """A whole scene, a step at a time. The answers come a lookahead after the cues."""
+
+    cues: np.ndarray  # (step, band, cue)
+    speech: np.ndarray
+    speech_cost: np.ndarray  # of a wrong answer
+    sensor: np.ndarray  # its state
+    sensor_cost: np.ndarray
 
 
 class GainExample(NamedTuple):
-    features: np.ndarray  # (frame, position, feature)
-    candidates: np.ndarray  # (frame, candidate, re/im, bin)
+    """The frames in a scene's turns, with the spectra scaled so that the wearer's mean power in a bin is about 1."""
+
+    features: np.ndarray  # (frame, feature, position)
+    candidates: np.ndarray  # (frame, candidate, re/im, bin), a lookahead late, as is the truth
     truth: np.ndarray  # (frame, re/im, bin)
 
 
-def spectra_of(samples: np.ndarray) -> np.ndarray:
-    return Analysis(len(samples), FRAME, HOP)(samples.astype(np.float32))
-
-
-def blocks_of(spectra: np.ndarray) -> list[np.ndarray]:
-    return [spectra[:, start : start + BLOCK].copy() for start in range(0, spectra.shape[1], BLOCK)]
+def blocks_of(samples: np.ndarray) -> list[np.ndarray]:
+    """Of (channel, frame, bin)."""
+    analysis = Analysis(len(samples), FRAME, HOP)
+    return [analysis(block) for block in np.split(samples, samples.shape[1] // (BLOCK * HOP), axis=1)]
 
 
 def widened(flags: np.ndarray, before: int, after: int) -> np.ndarray:
     return maximum_filter1d(flags, before + after + 1, origin=(after - before) // 2)
 
 
-def activity_example(scene: Mixture) -> ActivityExample:
-    cues = Cues(len(scene.samples))
+def answers(scene: Mixture, shape: Shape) -> tuple[np.ndarray, ...]:
+    """All of an ActivityExample but the cues."""
     power = np.convolve(np.mean(scene.dry.reshape(-1, HOP) ** 2, axis=1), [0, 0.5, 0.5])[:-2]  # at each frame's middle
     speech = widened(power > 10 ** (SPEECH_DB / 10), FRAMES_BEFORE, FRAMES_AFTER)
     near = widened(power > 10 ** (SILENCE_DB / 10), FRAMES_BEFORE + 3, FRAMES_AFTER + 6)
-    verdicts = np.concatenate([np.zeros(activity.LOOKAHEAD), np.where(speech, 1, np.where(near, -1, 0))])[: len(power)]
-    verdicts[: activity.LOOKAHEAD] = -1  # these lie before the first sample
-    seen = np.concatenate([cues(block) for block in blocks_of(spectra_of(scene.samples))])
-    return ActivityExample(seen.astype(np.float16), verdicts.astype(np.int8))
+    miss_cost = np.ones(len(power))
+    for start, stop, kind in scene.events:
+        if kind == "aside" and not scene.sensor[start]:  # in the air alone, many cannot be heard
+            miss_cost[start // HOP : stop // HOP + FRAME // HOP] = ASIDE_COST
+    speech_cost = np.where(speech, miss_cost, np.where(near, 0, FALSE_ALARM_COST))
+    sensor = scene.sensor[::HOP]
+    settling = widened(np.diff(sensor, prepend=sensor[0]) != 0, shape.activity_lookahead, SETTLING_STEPS * STEP)
+    sensor_cost = np.where(speech, SENSOR_COST, SENSOR_COST_IN_SILENCE) * ~settling
+    columns = speech.astype(np.float32), speech_cost.astype(np.float32), sensor, sensor_cost.astype(np.float32)
+    return tuple(np.pad(column, (shape.activity_lookahead, 0))[: len(power) : STEP] for column in columns)
+
+
+class WatchedActivity:
+    """Stands where the activity model does, and keeps the cues. While that is too raw, it gives the true turns."""
+
+    def __init__(self, model: Model, speech: np.ndarray) -> None:
+        self._activity = LearnedActivity(model) if model.origin["rounds_done"] >= TRUE_TURN_ROUNDS else None
+        self._speech = speech.repeat(STEP).reshape(-1, BLOCK)
+        self.seen: list[np.ndarray] = []
+
+    def __call__(self, cues: np.ndarray) -> Verdict:
+        truth = self._speech[len(self.seen)]
+        self.seen.append(cues)
+        return self._activity(cues) if self._activity else Verdict(truth, truth > 0, np.zeros((len(cues), 1)))
 
 
 class WatchedGain:
     """Stands where the gain model does. Before there is one, a Wiener gain on a blurred truth steers the beam."""
 
-    def __init__(self, weights: Weights, rng: np.random.Generator) -> None:
-        self._gain = gain.Gain(weights) if weights else None
-        self._rng = rng
-        self.features = self._gain.features if self._gain else np.zeros((BLOCK, FEATURES, WIDTH), np.float32)
+    def __init__(self, model: Model, rng: np.random.Generator) -> None:
+        self._gain, self._rng = LearnedGain(model) if model.weights else None, rng
+        blank = np.zeros((BLOCK, len(model.shape.features), model.shape.row), np.float32)
+        self.features = self._gain.features if self._gain else blank
         self.truth = np.zeros((BLOCK, BINS), np.complex64)  # set before each block
         self.seen: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
     def __call__(self, candidates: np.ndarray) -> np.ndarray:
-        self.seen.append((self.features[..., MARGIN:-MARGIN].transpose(0, 2, 1).copy(), candidates, self.truth))
+        self.seen.append((self.features[..., MARGIN:-MARGIN].copy(), candidates.transpose(1, 0, 2), self.truth))
         if self._gain:
             return self._gain(candidates)
         voice = np.abs(self.truth) ** 2 * np.exp(self._rng.standard_normal(self.truth.shape, np.float32))
@@ -75,50 +106,35 @@ class WatchedGain:
             self._gain.forget()
 
 
+def halves(values: np.ndarray) -> np.ndarray:
+    return torch.from_numpy(values).clamp(-6e4, 6e4).half().contiguous().numpy()  # ten times as fast as NumPy
+
+
 def planes(spectra: np.ndarray) -> np.ndarray:
-    return np.stack([spectra.real, spectra.imag], axis=-2).clip(-6e4, 6e4).astype(np.float16)
+    return halves(spectra.view(np.float32).reshape(*spectra.shape, 2).swapaxes(-1, -2))
 
 
-def gain_example(
-    scene: Mixture, heard: ActivityExample, weights: Weights, rng: np.random.Generator
-) -> GainExample | None:
-    """The frames in the turns, with the spectra scaled so that the wearer's mean power in a bin is 1."""
-    watched = WatchedGain(weights, rng)
-    beam = Beam(len(scene.samples), watched)
-    truth = spectra_of(np.pad(scene.own, (gain.LOOKAHEAD * HOP, 0))[None])[0, :, :BINS]
-    if weights:
-        cues = heard.cues.astype(np.float32).reshape(-1, BLOCK, heard.cues.shape[1])
-        verdicts = list(map(activity.Activity(weights), cues))
-    else:
-        verdicts = [(block.astype(np.float32), block) for block in heard.verdicts.reshape(-1, BLOCK) != 0]
-    blocks = zip(blocks_of(spectra_of(scene.samples)), verdicts[activity.LOOKAHEAD // BLOCK :], strict=False)
-    for number, (spectra, verdict) in enumerate(blocks):
-        watched.truth = truth[number * BLOCK :][:BLOCK]
-        beam(spectra, *verdict)
-    if len(watched.seen) < 10:
-        return None
-    features, candidates, truths = zip(*watched.seen, strict=True)
-    scale = 1 / np.sqrt(np.mean(np.abs(np.concatenate(truths)) ** 2) + 1e-20)
-    late = gain.LOOKAHEAD
-    return GainExample(
-        np.concatenate(features)[:-late].astype(np.float16),
-        planes(np.concatenate(candidates, axis=1).transpose(1, 0, 2)[late:] * scale),
-        planes(np.concatenate(truths)[late:] * scale),
+def gain_example(watched: WatchedGain) -> GainExample:
+    features, candidates, truth = (
+        np.ascontiguousarray(np.concatenate(seen)) for seen in zip(*watched.seen, strict=True)
     )
+    scale = np.float32(1 / np.sqrt(max(np.var(truth), 0.01 * np.var(candidates[:, -1]), 1e-20)))
+    return GainExample(halves(features), planes(candidates * scale), planes(truth * scale))
 
 
-_corpus: Corpus
-
-
-def adopt_corpus(corpus: Corpus) -> None:
-    """Runs once in the rendering process, so that the corpus crosses over only once."""
-    global _corpus
-    _corpus = corpus
-
-
-def examples(weights: Weights, with_gain: bool, seed: int) -> tuple[list[ActivityExample], GainExample | None]:
-    rng = np.random.default_rng(seed)
-    scene = mixture(_corpus, rng)
-    heard = activity_example(scene)
-    opening = activity_example(mixture(_corpus, rng, OPENING))
-    return [heard, opening], gain_example(scene, heard, weights, rng) if with_gain else None
+def watched(scene: Mixture, model: Model, rng: np.random.Generator) -> tuple[ActivityExample, WatchedGain]:
+    """`model` may have no weights yet."""
+    shape = model.shape
+    labels, blocks = answers(scene, shape), blocks_of(scene.samples)
+    late = np.pad(scene.own, ((shape.activity_lookahead + shape.gain_lookahead) * HOP, 0))[None, : len(scene.own)]
+    truths = Analysis(1, FRAME, HOP)(late)[0, :, :BINS].reshape(-1, BLOCK, BINS)
+    learned: dict[str, np.ndarray] = {}
+    for count in [rng.integers(len(blocks) // 4, len(blocks))] * (rng.random() < WARM_SHARE) + [len(blocks)]:
+        activity, gain = WatchedActivity(model, labels[0]), WatchedGain(model, rng)
+        stages = Stages(len(scene.samples), shape, activity, gain)
+        for name, values in learned.items():
+            stages.adaptation()[name][...] = values
+        for spectra, gain.truth in zip(blocks[:count], truths, strict=False):
+            stages(spectra)
+        learned = stages.adaptation()
+    return ActivityExample(halves(np.concatenate(activity.seen)), *labels), gain

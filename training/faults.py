@@ -10,13 +10,13 @@ from training.signals import Rng, add_at, coloured, draw, gain, log_uniform, pic
 
 SENSOR_STATES = ("sound", "off_skin", "hum", "rumble", "hiss", "dead", "swapped")
 FAULTS = {
-    "sound": 0.58,
-    "off_skin": 0.08,
-    "hum": 0.035,
-    "rumble": 0.035,
-    "hiss": 0.04,
-    "swapped": 0.04,
-    "dead": 0.12,
+    "sound": 0.7,
+    "off_skin": 0.04,
+    "hum": 0.02,
+    "rumble": 0.02,
+    "hiss": 0.02,
+    "swapped": 0.05,
+    "dead": 0.08,
     "taken_off": 0.07,  # the sensor is off the skin, and the wearer has gone
 }
 COURSES = {"throughout": 0.3, "begins": 0.45, "ends": 0.1, "passes": 0.15}

@@ -1,5 +1,8 @@
 """Batches, losses and steps for the two models."""
 
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -7,50 +10,98 @@ from torch import Tensor, nn
 from training.examples import FRAME, HOP, ActivityExample, GainExample
 from training.models import ActivityModel, GainModel, blend
 
-ACTIVITY_BATCH, ACTIVITY_FRAMES = 48, 320
-FALSE_ALARM_COST = 3  # against a missed frame
-GAIN_BATCH, GAIN_FRAMES = 8, 60
-COMPRESSED_SHARE, MAGNITUDE_SHARE = 1.0, 0.6
+ACTIVITY_BATCH, ACTIVITY_STEPS = 16, 192
+OPENING_SHARE = 0.25  # of its crops, which begin where the scene does
+CUE_JITTER = 0.06  # added for a whole crop, so that the model cannot know a scene by its steady cues
+GAIN_BATCH, GAIN_FRAMES = 4, 64
+MAGNITUDE_SHARE = 0.6
+# A log loss pays so well for silence that false turns, at full weight, teach the gain to mute whatever is in doubt.
+SILENT_POWER = 1e-3  # of the scene's speech
+SILENT_CROP_ODDS, SILENT_CROP_WEIGHT = 0.2, 0.2
+WARM_UP_STEPS, STEADY_SHARE = 100, 0.2  # the learning rate rises, holds for this share of the run, then falls to 0
 WINDOW = torch.hann_window(FRAME)
 
 
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """Newton–Schulz steps towards U Vᵀ, with the coefficients of Jordan's Muon."""
+    x = matrix.T if len(matrix) > matrix.shape[1] else matrix
+    x = x / (x.norm() + 1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.T if len(matrix) > matrix.shape[1] else x
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum, made orthogonal. PyTorch's own works in bfloat16, which most CPUs only emulate."""
+
+    def __init__(self, matrices: list[Tensor], weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay, "momentum": 0.95})
+
+    @torch.no_grad()
+    def step(self) -> None:
+        (group,) = self.param_groups
+        for matrix in group["params"]:
+            mean = self.state[matrix].setdefault("mean", torch.zeros_like(matrix))
+            mean.lerp_(matrix.grad, 1 - group["momentum"])
+            matrix *= 1 - group["lr"] * group["weight_decay"]
+            size = 0.2 * max(matrix.shape) ** 0.5 * group["lr"]  # that of an AdamW step
+            matrix.sub_(orthogonalised(matrix.grad.lerp(mean, group["momentum"])), alpha=size)
+
+
 class Fitter:
-    """Muon for the inner matrices and AdamW for the rest, warming up and then falling to nothing over `steps`."""
+    """Muon for the inner matrices and AdamW for the rest, over a run of `steps`."""
 
     def __init__(self, model: nn.Module, steps: int, learning_rate: float, weight_decay: float) -> None:
-        self._model = model
+        self.model, self._steps, self._learning_rate, self._done = model, steps, learning_rate, 0
         inner = [p for p in model.parameters() if p.ndim == 2 and len(p) > 8]
         rest = [p for p in model.parameters() if p.ndim != 2 or len(p) <= 8]
-        self._optimizers = [
-            torch.optim.Muon(inner, learning_rate, weight_decay, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(rest, learning_rate, weight_decay=0, fused=True),
-        ]
-        self._schedules = [
-            torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 50, 1 - step / steps))
-            for optimizer in self._optimizers
-        ]
+        self._optimizers = Muon(inner, weight_decay), torch.optim.AdamW(rest, weight_decay=0, fused=True)
 
     def step(self, loss: Tensor) -> float:
-        self._model.zero_grad()
+        self.model.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(self._model.parameters(), 1.0, error_if_nonfinite=True)
-        for optimizer, schedule in zip(self._optimizers, self._schedules, strict=True):
+        nn.utils.clip_grad_norm_(self.model.parameters(), 1.0, error_if_nonfinite=True)
+        share = min((self._done + 1) / WARM_UP_STEPS, 1, (1 - self._done / self._steps) / (1 - STEADY_SHARE))
+        for optimizer in self._optimizers:
+            optimizer.param_groups[0]["lr"] = share * self._learning_rate
             optimizer.step()
-            schedule.step()
+        self._done += 1
         return loss.item()
 
+    def state_dict(self) -> dict:
+        return {"done": self._done, "parts": [part.state_dict() for part in (self.model, *self._optimizers)]}
 
-def crops(examples: list, count: int, frames: int, rng: np.random.Generator, from_start: float = 0) -> list[Tensor]:
-    chosen = [examples[i] for i in rng.integers(len(examples), size=count)]
-    starts = [0 if rng.random() < from_start else rng.integers(len(example[0]) - frames + 1) for example in chosen]
-    cut = [[array[start : start + frames] for array in example] for example, start in zip(chosen, starts, strict=True)]
-    return [torch.from_numpy(np.stack(arrays)) for arrays in zip(*cut, strict=True)]
+    def load_state_dict(self, state: dict) -> None:
+        self._done = state["done"]
+        for part, saved in zip((self.model, *self._optimizers), state["parts"], strict=True):
+            part.load_state_dict(saved)
 
 
-def activity_loss(model: ActivityModel, examples: list[ActivityExample], rng: np.random.Generator) -> Tensor:
-    cues, verdicts = crops(examples, ACTIVITY_BATCH, ACTIVITY_FRAMES, rng, from_start=0.25)
-    cost = (verdicts == 1) + FALSE_ALARM_COST * (verdicts == 0).float()
-    return nn.functional.binary_cross_entropy_with_logits(model(cues.float()), (verdicts == 1).float(), cost)
+def crops(
+    examples: Sequence[tuple], length: int, rng: np.random.Generator, from_start: float = 0
+) -> Iterator[list[np.ndarray]]:
+    """Without end. Every part of every example is about as likely as any other."""
+    lengths = np.array([len(example[0]) for example in examples])
+    ends = np.cumsum(lengths * (lengths >= length))
+    while True:
+        i = np.searchsorted(ends, rng.integers(ends[-1]), side="right")
+        start = 0 if rng.random() < from_start else rng.integers(lengths[i] - length + 1)
+        yield [values[start : start + length] for values in examples[i]]
+
+
+def batch(crops: Iterator[list[np.ndarray]], count: int) -> list[Tensor]:
+    return [torch.from_numpy(np.stack(arrays)) for arrays in zip(*islice(crops, count), strict=True)]
+
+
+def activity_loss(model: ActivityModel, examples: Sequence[ActivityExample], rng: np.random.Generator) -> Tensor:
+    drawn = crops(examples, ACTIVITY_STEPS, rng, OPENING_SHARE)
+    cues, speech, speech_cost, sensor, sensor_cost = batch(drawn, ACTIVITY_BATCH)
+    jitter = rng.standard_normal((len(cues), 1, *cues.shape[2:]), np.float32)
+    log_odds = model(cues.float().add_(torch.from_numpy(jitter), alpha=CUE_JITTER))
+    misnamed = nn.functional.cross_entropy(log_odds[..., 1:].transpose(1, 2), sensor.long(), reduction="none")
+    missed = nn.functional.binary_cross_entropy_with_logits(log_odds[..., 0], speech, speech_cost)
+    return missed + (sensor_cost * misnamed).mean()
 
 
 def as_heard(spectra: Tensor) -> Tensor:
@@ -62,22 +113,31 @@ def as_heard(spectra: Tensor) -> Tensor:
     return torch.view_as_real(torch.fft.rfft(frames * WINDOW)[..., :-1]).transpose(2, 3)
 
 
-def spectral_loss(voice: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-    """In dB: the error, which SDR measures, and the error of the square-root spectra, which is nearer to hearing."""
+def spectral_loss(voice: Tensor, truth: Tensor, reference: Tensor) -> Tensor:
+    """In dB: the error, which SDR measures, plus the error of the square-root spectra, which is nearer to hearing.
+
+    Each stops counting some way below the crop's own levels, so that a murmur matters as much as a shout.
+    """
     powers = [x.square().sum(2, keepdim=True) + 1e-6 for x in (voice, truth)]
     roots = [power.sqrt().sqrt() for power in powers]
+    level, heard = powers[1].mean((1, 2, 3)), reference.float().square().sum(2).mean((1, 2))
     error = (voice - truth).square().sum(2).mean((1, 2))
     compressed = (1 - MAGNITUDE_SHARE) * (voice / roots[0] - truth / roots[1]).square().sum(2).mean((1, 2))
     compressed = compressed + MAGNITUDE_SHARE * (roots[0] - roots[1]).square().mean((1, 2, 3))
-    return 10 * (error + 3e-3).log10().mean(), 10 * (compressed + 1e-3).log10().mean()
+    floor = level + heard + 0.05
+    decibels = 10 * ((error / floor + 1e-3).log10() + (compressed / floor.sqrt() + 2e-3).log10())
+    return (decibels * (level + SILENT_CROP_WEIGHT * SILENT_POWER) / (level + SILENT_POWER)).mean()
 
 
 fused_blend, fused_spectral_loss = torch.compile(blend), torch.compile(spectral_loss)
 
 
-def gain_loss(model: GainModel, examples: list[GainExample], rng: np.random.Generator) -> Tensor:
-    features, candidates, truth = crops(examples, GAIN_BATCH, GAIN_FRAMES, rng)
-    with torch.autocast("cpu", torch.bfloat16):
-        weights = model(features.bfloat16())
-    error, compressed = fused_spectral_loss(as_heard(fused_blend(weights, candidates)), truth[:, 3:-3].float())
-    return error + COMPRESSED_SHARE * compressed
+def gain_loss(model: GainModel, examples: Sequence[GainExample], rng: np.random.Generator) -> Tensor:
+    def is_wanted(crop: list[np.ndarray]) -> bool:
+        return rng.random() < SILENT_CROP_ODDS or 2 * torch.from_numpy(crop[-1]).float().square().mean() > SILENT_POWER
+
+    features, candidates, truth = batch(filter(is_wanted, crops(examples, GAIN_FRAMES, rng)), GAIN_BATCH)
+    unseen = model.shape.gain_lookahead  # the first outputs are for frames before the crop
+    voice = fused_blend(model.shape, model(features)[:, unseen:], candidates[:, unseen:])
+    whole = slice(unseen + 3, -3)
+    return fused_spectral_loss(as_heard(voice), truth[:, whole].float(), candidates[:, whole, -1])

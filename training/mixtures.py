@@ -16,11 +16,11 @@ from training.sounds import ambient_source, wind
 from training.voices import Wearer
 
 LENGTH, OPENING = 128 * 2048, 48 * 2048  # about 16 s and 6 s
-AIR_COUNTS = {1: 0.22, 2: 0.06, 3: 0.06, 4: 0.1, 5: 0.48, 6: 0.04, 7: 0.04}
+AIR_COUNTS = {1: 0.18, 2: 0.05, 3: 0.06, 4: 0.09, 5: 0.54, 6: 0.04, 7: 0.04}
 AIR_COUNTS_IN_FAULT = {2: 0.03, 3: 0.13, 4: 0.16, 5: 0.58, 6: 0.05, 7: 0.05}
 AMBIENT_KINDS = {"talker": 0.31, "babble": 0.1, "recorded": 0.37, "synthetic": 0.19, "vocal": 0.03}
-MANNER_ODDS = {"speech": 0.38, "chat": 0.29, "whisper": 0.09, "murmur": 0.15, "vocal": 0.09}
-MANNER_ODDS_IN_FAULT = {"speech": 0.4, "chat": 0.5, "whisper": 0.03, "murmur": 0.02, "vocal": 0.05}
+MANNER_ODDS = {"speech": 0.47, "chat": 0.24, "whisper": 0.12, "murmur": 0.1, "vocal": 0.07}
+MANNER_ODDS_IN_FAULT = {"speech": 0.5, "chat": 0.4, "whisper": 0.03, "murmur": 0.02, "vocal": 0.05}
 WALKING_POSES = 10
 SILENT_WEARERS = 0.04  # of the scenes
 SENSOR_ODDS = {"throat": 0.5, "nam": 0.35, "in-ear": 0.15}

@@ -1,119 +1,107 @@
-"""The two models in PyTorch, and their export in the form that neckband.dsp.guided runs."""
+"""The two models in PyTorch, and the shape that training gives them."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neckband.dsp._guided import BLEND_WEIGHTS, CANDIDATES, FEATURES
-from neckband.dsp._network import OUTPUT_GROUP
-from neckband.dsp.guided.cues import CUE_COUNT
-from neckband.dsp.guided.gain import HIDDEN_TAPS, OVERVIEW_BANDS, OVERVIEW_BEFORE
-from neckband.dsp.guided.layers import Tap
-
-UNITS = 48  # of each recurrent layer
-CHANNELS = 24
+from neckband.dsp._guided import BLEND_WEIGHTS, CANDIDATES, CUES, FEATURES, MARGIN
+from neckband.dsp._network import BAND, OUTPUT_GROUP
+from neckband.dsp.guided.model import Shape, Tap
+from training.faults import SENSOR_STATES
+from training.layers import Convolution, Recurrent, array
 
 
-def exported(name: str, matrix: Tensor, bias: Tensor) -> dict[str, np.ndarray]:
-    """From (output, input), with the outputs padded to a whole group."""
-    padding = 0, -len(bias) % OUTPUT_GROUP
-    arrays = {f"{name}.weight": nn.functional.pad(matrix.T, padding), f"{name}.bias": nn.functional.pad(bias, padding)}
-    return {key: values.detach().contiguous().numpy().copy() for key, values in arrays.items()}
+def across(step: int) -> tuple[Tap, ...]:
+    return (0, 0), (0, -step), (0, step)
 
 
-def exported_dense(name: str, layer: nn.Linear) -> dict[str, np.ndarray]:
-    return exported(name, layer.weight, layer.bias)
+def around(step: int) -> tuple[Tap, ...]:
+    return (step, 0), (2 * step, 0), (0, 0)
 
 
-def exported_recurrent(name: str, layer: nn.GRU) -> dict[str, np.ndarray]:
-    drive = exported(f"{name}.drive", layer.weight_ih_l0, layer.bias_ih_l0)
-    return drive | exported(f"{name}.feedback", layer.weight_hh_l0, layer.bias_hh_l0)
+def behind(step: int) -> tuple[Tap, ...]:
+    return (0, 0), (step, 0)
+
+
+SHAPE = Shape(
+    cues=CUES,
+    band_units=32,
+    band_groups=4,
+    read_units=96,
+    activity_units=64,
+    activity_lookahead=16,
+    sensor_states=SENSOR_STATES,
+    features=FEATURES,
+    pooling=((64, 1), (32, 2), (32, 4), (16, 16)),  # octaves from 1 kHz up
+    channels=24,
+    hidden_taps=(across(1), around(1), across(2), behind(2), across(4), around(3), across(12), behind(6), across(1)),
+    overview_before=3,
+    overview_units=48,
+)
+
+
+def exported(name: str, model: nn.Module) -> dict[str, np.ndarray]:
+    """As `Model.weights` holds them, with each layer's outputs padded to a whole group."""
+    return {
+        f"{name}.{key}": array(nn.functional.pad(values.t(), (0, -len(values) % OUTPUT_GROUP))).copy()
+        for key, values in model.named_parameters()
+    }
 
 
 class ActivityModel(nn.Module):
-    def __init__(self) -> None:
+    """(batch, step, band, cue) → (batch, step, output): the log odds of speech, then of each sensor state."""
+
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.read = nn.Linear(CUE_COUNT, 2 * UNITS)
-        self.memory = nn.GRU(2 * UNITS, UNITS, batch_first=True)
-        self.judge = nn.Linear(UNITS, 1)
+        self._groups = shape.band_groups
+        self.band = nn.Linear(len(shape.cues), shape.band_units)
+        self.read = nn.Linear(shape.band_groups * shape.band_units, shape.read_units)
+        self.memory = Recurrent(shape.read_units, shape.activity_units)
+        self.judge = nn.Linear(shape.activity_units, 1 + len(shape.sensor_states))
 
     def forward(self, cues: Tensor) -> Tensor:
-        return self.judge(self.memory(self.read(cues).relu())[0])[..., 0]
-
-    def export(self) -> dict[str, np.ndarray]:
-        return (
-            exported_dense("activity.read", self.read)
-            | exported_recurrent("activity.memory", self.memory)
-            | exported_dense("activity.judge", self.judge)
-        )
-
-
-class Convolution(nn.Linear):
-    """Evenly spaced taps along one axis of (batch, frame, position, channel). The output is aligned with the first."""
-
-    def __init__(self, channels: int, taps: list[Tap]) -> None:
-        super().__init__(len(taps) * channels, channels)
-        offsets = np.array([(taps[0][0] - back, up) for back, up in taps])
-        self._order = np.argsort(offsets.sum(axis=1)).tolist()
-        self._time_step, self._position_step = np.abs(offsets).max(axis=0).tolist()
-
-    def forward(self, x: Tensor) -> Tensor:
-        batch, frames, _, channels = x.shape
-        taps = self.weight.unflatten(1, (-1, channels))[:, self._order].transpose(1, 2)
-        if step := self._position_step:
-            out = nn.functional.conv2d(x.permute(0, 3, 1, 2), taps[:, :, None], self.bias, 1, (0, step), (1, step))
-            return out.permute(0, 2, 3, 1)
-        # Folding frames into the position axis dilates time. oneDNN's own dilation gives NaN gradients in bfloat16.
-        folded = x.reshape(batch, frames // self._time_step, -1, channels).permute(0, 3, 1, 2)
-        out = nn.functional.conv2d(folded, taps[..., None], self.bias, 1, (1, 0))
-        return out.permute(0, 2, 3, 1)[:, : folded.shape[2]].reshape(x.shape)
+        groups = self.band(cues).relu_().unflatten(2, (self._groups, -1)).mean(3).flatten(2)
+        return self.judge(self.memory(self.read(groups).relu_()))
 
 
 class GainModel(nn.Module):
-    def __init__(self) -> None:
+    """(batch, frame, feature, position) → (batch, frame, weight, position), a lookahead late."""
+
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.read = nn.Linear(FEATURES, CHANNELS)
-        self.hidden = nn.ModuleList(Convolution(CHANNELS, taps) for taps in HIDDEN_TAPS)
-        self.gather = nn.Linear(CHANNELS * OVERVIEW_BANDS, UNITS)
-        self.memory = nn.GRU(UNITS, UNITS, batch_first=True)
-        self.scatter = nn.Linear(UNITS, CHANNELS * OVERVIEW_BANDS)
-        self.weigh = nn.Linear(CHANNELS, BLEND_WEIGHTS)
+        self.shape, self.past = shape, max(back for taps in shape.hidden_taps for back, _ in taps)
+        channels, units, bands = shape.channels, shape.overview_units, len(shape.widths) // BAND
+        here = ((0, 0),)
+        self.read = Convolution(len(shape.features), channels, here, self.past, rectify=True, residual=False)
+        self.hidden = nn.ModuleList(
+            Convolution(channels, channels, taps, self.past, rectify=True, residual=True) for taps in shape.hidden_taps
+        )
+        self.gather = nn.Linear(channels * bands, units)
+        self.memory = Recurrent(units, units)
+        self.scatter = nn.Linear(units, channels * bands)
+        self.weigh = Convolution(channels, BLEND_WEIGHTS, here, self.past, rectify=False, residual=False)
+        self._bands = nn.functional.pad(torch.eye(bands).repeat_interleave(BAND, 1), (MARGIN, MARGIN))  # (band, row)
         with torch.no_grad():  # begin as half the beam
             self.scatter.weight *= 0.1
             self.weigh.weight *= 0.1
             self.weigh.bias.zero_()[0] = 1
 
     def forward(self, features: Tensor) -> Tensor:
-        """(batch, frame, position, feature) → (batch, frame, position, weight)"""
-        x = self.read(features).relu()
+        x = self.read(nn.functional.pad(features, (MARGIN, MARGIN, 0, 0, self.past, 0)).float())
         for number, layer in enumerate(self.hidden):
-            if number == OVERVIEW_BEFORE:
-                x = self._with_overview(x)
-            x = x + layer(x).relu()
-        return self.weigh(x)
+            x = layer(self._with_overview(x) if number == self.shape.overview_before else x)
+        return self.weigh(x)[:, self.past :, :, MARGIN:-MARGIN]
 
     def _with_overview(self, x: Tensor) -> Tensor:
-        bands = x.unflatten(2, (OVERVIEW_BANDS, -1))
-        means = bands.mean(3).transpose(2, 3).flatten(2)
-        with torch.autocast("cpu", enabled=False):
-            overview = self.scatter(self.memory(self.gather(means.float()).relu())[0])
-        overview = overview.unflatten(2, (CHANNELS, -1)).transpose(2, 3).to(x.dtype).contiguous()
-        return (bands + overview[:, :, :, None]).flatten(2, 3)
-
-    def export(self) -> dict[str, np.ndarray]:
-        arrays = exported_recurrent("gain.memory", self.memory)
-        for name, layer in self.named_modules():
-            if isinstance(layer, nn.Linear):
-                arrays |= exported_dense(f"gain.{name}", layer)
-        return arrays
+        means = (x @ (self._bands.T / BAND))[:, self.past :].flatten(2)
+        overview = nn.functional.pad(self.scatter(self.memory(self.gather(means).relu())), (0, 0, self.past, 0))
+        return torch.addmm(x.flatten(0, 2), overview.reshape(-1, len(self._bands)), self._bands).view_as(x)
 
 
-def blend(weights: Tensor, candidates: Tensor) -> Tensor:
+def blend(shape: Shape, weights: Tensor, candidates: Tensor) -> Tensor:
     """As the kernel does. Complex values are planes: (batch, frame, candidate, 2, bin) → (batch, frame, 2, bin)."""
-    weights = weights.transpose(2, 3).float()
     mix = nn.functional.pad(weights[:, :, :-1] * weights[:, :, -1:].sigmoid(), (0, 0, 0, 1))
-    mix = torch.cat(
-        [mix[..., :128], mix[..., 128:160].repeat_interleave(4, -1), mix[..., 160:].repeat_interleave(8, -1)], -1
-    )
-    (a, b), (c, d) = mix.unflatten(2, (CANDIDATES, 2)).unbind(3), candidates.float().unbind(3)
+    runs = zip(mix.split([count for count, _ in shape.pooling], -1), shape.pooling, strict=True)
+    mix = torch.cat([run.repeat_interleave(width, -1) for run, (_, width) in runs], -1)
+    (a, b), (c, d) = mix.unflatten(2, (len(CANDIDATES), 2)).unbind(3), candidates.float().unbind(3)
     return torch.stack([(a * c - b * d).sum(2), (a * d + b * c).sum(2)], 2)

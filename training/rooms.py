@@ -37,12 +37,16 @@ class Band:
 
     @classmethod
     def random(cls, rng: Rng, count: int) -> "Band":
-        layout = rng.choice(["arc", "ring", "scatter"], p=[0.66, 0.16, 0.18])
+        """The last microphone may be anywhere on the band: it is the spare that only the body sensor hears."""
+        layout = rng.choice(["arc", "ring", "scatter"], p=[0.72, 0.13, 0.15])
         span = {"arc": rng.uniform(100, 260), "ring": 360 - 360 / count, "scatter": 360}[layout]
-        azimuths = 180 + span * (rng.random(count) - 0.5 if layout == "scatter" else np.linspace(-0.5, 0.5, count))
+        places = rng.random(count) - 0.5
+        if layout != "scatter":
+            places[:-1] = np.linspace(-0.5, 0.5, count - 1)
+        azimuths = 180 + rng.normal(0, 5) + span * places
         elevations = rng.uniform(-35, 0) + rng.normal(0, 15 if layout == "scatter" else 2, count)
         directions = np.array([unit(a, e) for a, e in zip(azimuths, elevations, strict=True)])
-        order = rng.permutation(count) if rng.random() < 0.25 else np.arange(count)
+        order = rng.permutation(count) if rng.random() < 0.2 else np.arange(count)
         return cls(directions[order], rng.choice([0.055, 0.065, 0.08, 0.09, 0.105]), rng.random() < 0.85)
 
     def transfer(self, directions: np.ndarray, distance: float) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from neckband.arrays import Flags, Floats
 from neckband.dsp._logmmse import Enhancer
-from neckband.dsp.stft import Analysis, Synthesis
+from neckband.dsp.stft import DC_BINS, Analysis, Synthesis
 
 HOP_SECONDS = 0.016  # cext/logmmse.c counts time in these
 HOPS_PER_FRAME = 3
@@ -14,11 +14,13 @@ QUICK_SIZES = [factors << octave for octave in range(2, 6) for factors in (32, 3
 
 
 class LogMmse:
+    """Takes speech out of noise in one channel, a block at a time."""
+
     def __init__(self, rate: int, fixed: bool = False) -> None:
         self.hop = min(QUICK_SIZES, key=lambda size: abs(size - HOP_SECONDS * rate))
         frame = HOPS_PER_FRAME * self.hop
         self.lag = frame - self.hop
-        self._analysis, self._synthesis = Analysis(1, frame, self.hop), Synthesis(1, frame, self.hop)
+        self._analysis, self._synthesis = Analysis(1, frame, self.hop, from_offset=True), Synthesis(1, frame, self.hop)
         hertz = np.fft.rfftfreq(frame, 1 / rate)
         speech_band = (hertz > SPEECH_BAND_HZ[0]) & (hertz < SPEECH_BAND_HZ[1])
         self._enhancer = Enhancer(speech_band, hertz**4 / (hertz**4 + LOWEST_VOICE_HZ**4), fixed)
@@ -26,5 +28,6 @@ class LogMmse:
     def __call__(self, samples: Floats) -> tuple[Floats, Flags]:
         """A whole number of hops → the speech in them, `lag` samples late, and which samples lie in a turn."""
         spectra = self._analysis(samples[None])
+        spectra[..., :DC_BINS] = 0
         speaking = self._enhancer.enhance(spectra[0])
         return self._synthesis(spectra)[0], speaking.repeat(self.hop)

@@ -8,24 +8,32 @@ import numpy as np
 from neckband.arrays import Floats, Spectra
 from neckband.dsp._samples import overlap_add, windowed
 
+DC_BINS = 2  # a Hann window puts a constant offset into these, and no others
+
 
 def hann(frame: int) -> Floats:
     return np.hanning(frame + 1)[:-1].astype(np.float32)
 
 
 class Analysis:
-    def __init__(self, channels: int, frame: int, hop: int) -> None:
-        self._hop, self._window = hop, hann(frame)
+    """Samples to spectra. Before the start lies silence: zeros, or with `from_offset` the first block's DC offset."""
+
+    def __init__(self, channels: int, frame: int, hop: int, *, from_offset: bool = False) -> None:
+        self._hop, self._window, self._awaits_offset = hop, hann(frame), from_offset
         self._past = np.zeros((channels, frame - hop), np.float32)
 
     def __call__(self, samples: Floats) -> Spectra:
         """(channel, sample), a whole number of hops → (channel, frame, bin), one frame a hop."""
+        if self._awaits_offset:  # a step up to it would be heard as a loud knock
+            self._past[:], self._awaits_offset = samples.mean(axis=1, keepdims=True), False
         joined = np.ascontiguousarray(np.concatenate([self._past, samples], axis=1), np.float32)
         self._past = joined[:, samples.shape[1] :]
         return np.fft.rfft(windowed(joined, self._window, self._hop), norm="ortho").astype(np.complex64, copy=False)
 
 
 class Synthesis:
+    """Spectra to samples, by overlap-add."""
+
     def __init__(self, channels: int, frame: int, hop: int) -> None:
         self._frame, self._hop = frame, hop
         window = hann(frame).reshape(-1, hop)

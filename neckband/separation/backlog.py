@@ -4,6 +4,8 @@ import numpy as np
 
 from neckband.arrays import Floats
 
+OFFSET_SAMPLES = 2048  # the last ones, whose mean is taken for the DC offset
+
 
 class Backlog:
     """Holds the given channels of at most `longest` unreleased samples."""
@@ -25,11 +27,14 @@ class Backlog:
         self.end += len(samples)
 
     def read(self, channels: tuple[int, ...], start: int, stop: int) -> Floats:
-        """(channel, sample), good until the next `release`. Past the end it is silent."""
+        """(channel, sample), good until the next `release`. Past the end it is silent, at each DC offset."""
         leading = channels == self._channels[: len(channels)]
         rows = slice(len(channels)) if leading else [self._channels.index(channel) for channel in channels]
         held = self._samples[rows, start - self._origin : min(stop, self.end) - self._origin]
-        return held if stop <= self.end else np.pad(held, ((0, 0), (0, stop - start - held.shape[1])))
+        if stop <= self.end:
+            return held
+        offsets = self._samples[rows, : self.end - self._origin][:, -OFFSET_SAMPLES:].mean(axis=1, keepdims=True)
+        return np.concatenate([held, offsets.repeat(stop - start - held.shape[1], axis=1)], axis=1)
 
     def release(self, before: int) -> None:
         if before - self._origin > self._longest:

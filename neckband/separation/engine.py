@@ -3,11 +3,15 @@
 from typing import NamedTuple, Protocol
 
 from neckband.arrays import Flags, Floats
+from neckband.tracks import Health
 
 
 class Estimate(NamedTuple):
+    """One block of an engine's output."""
+
     voice: Floats  # the wearer as the reference microphone hears them
     speaking: Flags  # for each sample, whether it lies in a turn
+    body: Health | None = None  # the body sensor's health, from an engine that watches it
 
 
 class Engine(Protocol):

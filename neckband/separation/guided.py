@@ -1,34 +1,37 @@
-"""The default method: the body microphone tells when the wearer speaks, and that steers everything else."""
+"""The default method: the body sensor and the air tell when the wearer speaks, and that steers everything else."""
 
 import io
 import logging
-from collections import deque
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 
 from neckband.arrays import Flags, Floats, Spectra
+from neckband.dsp import guided
 from neckband.dsp._guided import BINS
-from neckband.dsp.guided import BLOCK, activity, gain
-from neckband.dsp.guided.beam import Beam
-from neckband.dsp.guided.cues import Cues
-from neckband.dsp.guided.layers import Weights
+from neckband.dsp.guided import BLOCK
+from neckband.dsp.guided.activity import LearnedActivity
+from neckband.dsp.guided.gain import LearnedGain
+from neckband.dsp.guided.model import Model
+from neckband.dsp.guided.stages import Stages
 from neckband.dsp.guided.treble import Treble
 from neckband.dsp.stft import Analysis, Synthesis
 from neckband.separation.engine import Estimate
+from neckband.separation.sensor import SensorWatch
+from neckband.tracks import Health
 
 log = logging.getLogger(__name__)
 
 HOPS_PER_SECOND = 62.5
 OVERLAP = 4
 STATE_VERSION = 1
+WEIGHTS = Path(guided.__file__).with_name("weights.npz")
 
 
 @cache
-def shipped_weights() -> Weights:
-    with (files("neckband.dsp.guided") / "weights.npz").open("rb") as file:
-        return {name: values.astype(np.float32) for name, values in np.load(file).items()}
+def shipped_model() -> Model:
+    return Model.from_bytes(WEIGHTS.read_bytes())
 
 
 def hop_for(rate: int) -> int:
@@ -37,53 +40,65 @@ def hop_for(rate: int) -> int:
 
 
 class Guided:
-    def __init__(self, rate: int, air_count: int, weights: Weights | None = None) -> None:
-        weights, channels = weights or shipped_weights(), air_count + 1
+    """The guided engine. `body` is what is known of the body sensor so far, or None if the input has none."""
+
+    def __init__(self, rate: int, air_count: int, body: Health | None = "ok", model: Model | None = None) -> None:
+        model = model or shipped_model()
+        shape = model.shape
         self._hop = hop = hop_for(rate)
         self._bins = OVERLAP * hop // 2 + 1
+        self._block_shape = air_count + 1, BLOCK, max(self._bins, BINS)
         self.block = BLOCK * hop
-        self.lag = (activity.LOOKAHEAD + gain.LOOKAHEAD + OVERLAP - 1) * hop
-        self._analysis, self._synthesis = Analysis(channels, OVERLAP * hop, hop), Synthesis(1, OVERLAP * hop, hop)
-        self._cues, self._activity = Cues(channels), activity.Activity(weights)
-        self._beam = Beam(channels, gain.Gain(weights))
-        self._treble = Treble(self._bins) if self._bins > BINS + 1 else None
-        self._unjudged: deque[Spectra] = deque()
+        self.lag = (shape.activity_lookahead + shape.gain_lookahead + OVERLAP - 1) * hop
+        self._analysis = Analysis(air_count + (body is not None), OVERLAP * hop, hop, from_offset=True)
+        self._synthesis = Synthesis(1, OVERLAP * hop, hop)
+        self._stages = Stages(air_count + 1, shape, LearnedActivity(model), LearnedGain(model))
+        self._watch = SensorWatch(shape.sensor_states, body) if body else None
+        self._treble = Treble(self._bins, shape.gain_lookahead) if self._bins > BINS + 1 else None
         self._recent_turn: Flags = np.zeros(OVERLAP - 1, bool)
-        self._silence = Estimate(np.zeros(self.block, np.float32), np.zeros(self.block, bool))
+        self._silence = np.zeros(self.block, np.float32), np.zeros(self.block, bool)
 
     def step(self, samples: Floats) -> Estimate:
-        spectra = self._analysis(samples)
-        if self._bins < BINS:
-            spectra = np.concatenate([spectra, np.zeros((len(spectra), BLOCK, BINS - self._bins), np.complex64)], 2)
-        probabilities, in_turn = self._activity(self._cues(spectra))
-        self._unjudged.append(spectra)
-        if len(self._unjudged) * BLOCK <= activity.LOOKAHEAD:
-            return self._silence
-        spectra = self._unjudged.popleft()
-        voice, in_turn = self._beam(spectra, probabilities, in_turn)
-        treble = self._treble(spectra[0], voice) if self._treble else None
+        judged = self._stages(self._spectra(samples))
+        if judged is None:
+            return Estimate(*self._silence)
+        if self._watch:
+            self._watch.hear(judged.verdict)
+        body = self._watch.health if self._watch else None
+        treble = self._treble(judged.spectra[0], judged.voice) if self._treble else None
 
         # A hop of output lies in a turn if any of the frames that overlap it does.
-        frames = np.concatenate([self._recent_turn, in_turn])
+        frames = np.concatenate([self._recent_turn, judged.in_turn])
         self._recent_turn = frames[BLOCK:]
         if not np.count_nonzero(frames):
-            return self._silence
-        whole = np.zeros((1, BLOCK, max(self._bins, BINS)), np.complex64)
-        if voice is not None:
-            whole[0, :, :BINS] = voice
+            return Estimate(*self._silence, body)
+        whole = np.zeros((1, *self._block_shape[1:]), np.complex64)
+        if judged.voice is not None:
+            whole[0, :, :BINS] = judged.voice
         if treble is not None:
             whole[0, :, BINS:] = treble
         hops = np.convolve(frames, np.ones(OVERLAP, bool), "valid")
-        return Estimate(self._synthesis(whole[..., : self._bins])[0], hops.repeat(self._hop))
+        return Estimate(self._synthesis(whole[..., : self._bins])[0], hops.repeat(self._hop), body)
+
+    def _spectra(self, samples: Floats) -> Spectra:
+        """With zeros for a missing body sensor, and for the bins that a low rate lacks."""
+        spectra = self._analysis(samples)
+        if self._watch and samples[-1, 0] == samples[-1, -1] and not np.ptp(samples[-1]):
+            spectra[-1] = 0  # stuck is as good as dead, but would leave rounding errors that pass for a signal
+        if spectra.shape == self._block_shape:
+            return spectra
+        padded = np.zeros(self._block_shape, np.complex64)
+        padded[: len(spectra), :, : self._bins] = spectra
+        return padded
 
     def save(self) -> bytes:
         """What the engine has learned of the wearer and the room. It holds no audio."""
         state = io.BytesIO()
-        np.savez(state, setting=[STATE_VERSION, self._hop], **self._adaptation())  # type: ignore[arg-type]
+        np.savez(state, setting=[STATE_VERSION, self._hop], **self._stages.adaptation())  # type: ignore[arg-type]
         return state.getvalue()
 
     def restore(self, state: bytes) -> None:
-        arrays = self._adaptation()
+        arrays = self._stages.adaptation()
         try:
             saved = dict(np.load(io.BytesIO(state)))  # the archive's checksums catch damage
             if list(saved["setting"]) != [STATE_VERSION, self._hop] or any(
@@ -97,11 +112,3 @@ class Guided:
             return
         for name, array in arrays.items():
             array[...] = saved[name]
-
-    def _adaptation(self) -> dict[str, Floats]:
-        return {
-            "leak": self._cues.background.sums,
-            "mouth": self._cues.mouth,
-            "background": self._beam.background.sums,
-            "wearer": self._beam.wearer,
-        }

@@ -1,8 +1,10 @@
 """Which microphones work, judged a quarter of a second at a time.
 
-A channel is blamed only on the word of the others, so silence and quiet rooms are no evidence of anything. The body
-channel gets the benefit of every doubt: without it, other people's voices reach the self track. A wary monitor
-turns that round, for a caller that keeps nothing while the body channel is out.
+A channel is marked faulty only when other channels carry signal, so silence and quiet rooms prove nothing.
+The body channel is marked slowly and cleared quickly, since without it other people's voices may reach the self track.
+A wary monitor does the reverse, for a caller that keeps nothing while the body channel is out.
+
+A body sensor that gives a plausible signal, but not the wearer's voice, is found by sensor.py.
 """
 
 from dataclasses import dataclass
@@ -13,19 +15,17 @@ from neckband.arrays import Floats
 from neckband.dsp._samples import moments
 from neckband.options import Layout
 from neckband.pcm import CLIPPED_SHARE, FULL_SCALE
-from neckband.tracks import Health
+from neckband.tracks import WORKING, Health
 
 WINDOWS_PER_SECOND = 4
 PATIENCE = 8  # windows of evidence before a slow change of mind
 SHORTEST_WINDOW = 256  # samples; fewer prove nothing
-AUDIBLE_POWER = 1e-6  # −60 dBFS: what another channel must hear before a constant one is blamed
+AUDIBLE_POWER = 1e-6  # −60 dBFS: what another channel must hear before a constant one is marked
 FADE_SAMPLES, FADE_RANGE = 32, 2.5 / 2**15  # a signal that ends within two 16-bit steps faded out; it did not die
 ALIKE, UNRELATED = 0.45, 0.15  # correlations between air microphones
 LONGEST_PATH = 0.001  # s from one air microphone to another
 HISS_POWER = 1e-4  # −40 dBFS: louder than any working body sensor's own hiss
 HISS_CORRELATION, HISS_SWING = 0.1, 1.6  # at most: between neighbouring samples; in power across a window
-
-FAULTS: tuple[Health, ...] = ("dead", "stuck", "noise")  # a clipping channel is still of use
 
 
 @dataclass
@@ -48,13 +48,15 @@ class _Channel:
         if verdict == "clipping":
             return self.health == "ok"
         if self.is_body and self.wary:
-            return verdict in FAULTS
+            return verdict not in WORKING
         if self.is_body:
-            return verdict == "ok" and self.health in FAULTS
+            return verdict == "ok" and self.health not in WORKING
         return verdict in ("dead", "stuck")
 
 
-class Monitor:
+class HealthMonitor:
+    """Judges each channel's health from the signals alone."""
+
     def __init__(self, rate: int, layout: Layout, wary: bool = False) -> None:
         self.window = rate // WINDOWS_PER_SECOND
         self._air = len(layout.air)
@@ -75,7 +77,7 @@ class Monitor:
         if partial or lows == highs or samples.shape[1] < SHORTEST_WINDOW:
             return
         power = covariance.diagonal().tolist()
-        lonely = self._lonely_air(centred, covariance)
+        unrelated = self._unrelated_air(centred, covariance)
         for row, channel in enumerate(self._channels.values()):
             if lows[row] == highs[row]:
                 if max(power) > AUDIBLE_POWER and not (channel.is_body and self._body_faded()):
@@ -84,10 +86,10 @@ class Monitor:
             if channel.is_body:
                 self._last_body_sound = samples[row].copy()
                 is_noise = power[row] > HISS_POWER and _is_hiss(centred[row]) and self._air_hears_sound(centred)
-            elif lonely is None and channel.verdict == "noise":
+            elif unrelated is None and channel.verdict == "noise":
                 continue
             else:
-                is_noise = row in (lonely or ())
+                is_noise = row in (unrelated or ())
             if is_noise:
                 channel.hear("noise")
             elif max(highs[row], -lows[row]) >= FULL_SCALE and _is_clipped(samples[row]):
@@ -95,7 +97,7 @@ class Monitor:
             else:
                 channel.hear("ok")
 
-    def _lonely_air(self, centred: Floats, covariance: Floats) -> list[int] | None:
+    def _unrelated_air(self, centred: Floats, covariance: Floats) -> list[int] | None:
         """The air rows that miss a sound which two others share. None if no two share one."""
         air = self._air
         if air < 3:
@@ -108,11 +110,11 @@ class Monitor:
             return None
         witness = best.index(max(best))
 
-        def hears_it_at_another_time(row: int) -> bool:
+        def hears_it_with_a_delay(row: int) -> bool:
             lagged = np.correlate(centred[row], centred[witness, self._reach : -self._reach]) / centred.shape[1]
             return bool(np.abs(lagged).max() > UNRELATED * level[row] * level[witness])
 
-        return [row for row in range(air) if best[row] < UNRELATED and not hears_it_at_another_time(row)]
+        return [row for row in range(air) if best[row] < UNRELATED and not hears_it_with_a_delay(row)]
 
     def _air_hears_sound(self, centred: Floats) -> bool:
         return any(row.any() and not _is_hiss(row) for row in centred[: self._air])

@@ -7,20 +7,32 @@ from typing import NamedTuple
 import numpy as np
 
 from neckband.arrays import Floats
+from neckband.core.methods import ABILITIES
 from neckband.options import Arithmetic, Layout, Method
 from neckband.separation.engine import Engine, Estimate
-from neckband.separation.health import FAULTS, WINDOWS_PER_SECOND
+from neckband.separation.health import WINDOWS_PER_SECOND
 from neckband.separation.ilrma.options import IlrmaOptions
-from neckband.tracks import Health, Rung
+from neckband.tracks import WORKING, Health, Rung, Status
 
 log = logging.getLogger(__name__)
 
 FIRST_RETRY, LONGEST_RETRY = 10, 600  # seconds of audio before a rung that failed is tried again; it doubles
-HEIGHT: dict[Rung, int] = {"guided": 2, "ilrma": 2, "mono": 1, "unseparated": 0}
-SYMPTOMS = {"dead": "is dead", "stuck": "is stuck at one value", "noise": "gives only noise"}
+SYMPTOMS: dict[Health, str] = {
+    "dead": "is dead",
+    "stuck": "is stuck at one value",
+    "noise": "gives only noise",
+    "off-skin": "does not hear the wearer, and seems to be off the skin",
+    "hum": "does not hear the wearer, and only hums",
+    "rumble": "does not hear the wearer, and only rumbles",
+    "hiss": "does not hear the wearer, and only hisses",
+    "swapped": "does not hear the wearer, and seems to be swapped with an air microphone",
+}
+NUMBERS = {2: "two", 3: "three"}
 
 
 class Choice(NamedTuple):
+    """What to run. A change of it starts a new engine."""
+
     rung: Rung
     channels: tuple[int, ...]  # what the engine hears: the reference first, and the body channel, if any, last
 
@@ -45,6 +57,8 @@ class Unseparated:
 
 @dataclass
 class Ladder:
+    """Chooses the rung from the microphones' health, the caller's limits and recent failures, and builds its engine."""
+
     rate: int
     layout: Layout
     method: Method
@@ -56,7 +70,7 @@ class Ladder:
     _failures: dict[Rung, _Failure] = field(default_factory=dict)
 
     def step_down(self, below: Rung, reason: str) -> None:
-        self._limits.append((max(0, HEIGHT[below] - 1), reason))
+        self._limits.append((max(0, ABILITIES[below].height - 1), reason))
 
     def step_up(self) -> None:
         del self._limits[-1:]
@@ -69,67 +83,74 @@ class Ladder:
         self._failures[rung] = _Failure(reason, wait, position + wait * self.rate)
         log.debug("%s", reason, exc_info=error)
 
-    def choose(self, health: dict[int, Health], position: int) -> tuple[Choice, str]:
-        """The best that works at this sample, and why it is not more."""
-        faulty = [channel for channel, state in health.items() if state in FAULTS]
-        reasons = [self._symptom(channel, health[channel]) for channel in faulty]
-        air = tuple(channel for channel in self.layout.air if channel not in faulty)
-        first = self.layout.air[0]
-        if first in faulty and air and self.spare_reference:
-            reasons.append(f"channel {air[0]} is the reference instead")
-        elif first in faulty:
-            reasons.append(f"the tracks still sum to channel {first}: name a working air microphone first")
-            air = (first, *air)
-        rungs: list[Rung] = ["mono"]
-        if self.method != "mono" and self.layout.body not in faulty:
-            if lack := self._lack(air):
-                reasons.append(f"the {self.method} method needs {lack}")
+    def choose(self, health: dict[int, Health], sensor: Health, position: int) -> tuple[Choice, Status]:
+        """The best that works at this sample, and why it is not more.
+
+        `health` is what the signals alone show. `sensor` is an engine's word on the body microphone, which never takes
+        that engine off the ladder, since only it can tell when the sensor recovers.
+        """
+        body = self.layout.body
+        body_gives_signal = body is not None and health[body] in WORKING
+        if body is not None and body_gives_signal and sensor != "ok":
+            health = health | {body: sensor}
+        reasons = [self._symptom(channel, state) for channel, state in health.items() if state not in WORKING]
+        air = tuple(channel for channel in self.layout.air if health[channel] in WORKING)
+        if (first := self.layout.air[0]) not in air:
+            if air and self.spare_reference:
+                reasons.append(f"channel {air[0]} is the reference instead")
             else:
-                rungs.insert(0, self.method)
+                reasons.append(f"the tracks still sum to channel {first}: name a working air microphone first")
+                air = (first, *air)
+        rung = self._highest_rung(len(air), body_gives_signal, position, reasons)
+        channels = (air if body is None else (*air, body)) if ABILITIES[rung].spatial else air[:1]
+        with_body = body is not None and health[body] in WORKING
+        return Choice(rung, channels), Status(rung, "; ".join(dict.fromkeys(reasons)), air[0], health, with_body)
+
+    def _highest_rung(self, air_count: int, body_gives_signal: bool, position: int, reasons: list[str]) -> Rung:
+        """Adds the reason for each that it passes over."""
+        rungs: tuple[Rung, ...] = self.method, "mono"
         for rung in rungs:
-            if objection := self._objection(rung, position):
-                reasons.append(objection)
-                continue
-            body = () if self.layout.body is None else (self.layout.body,)
-            return Choice(rung, air[:1] if rung == "mono" else air + body), _sentence(reasons)
-        return Choice("unseparated", air[:1]), _sentence(reasons)
+            able = ABILITIES[rung]
+            if able.spatial and not body_gives_signal:
+                if self.layout.body is not None and not able.watches_body:
+                    continue
+                if air_count < able.air_without_body:
+                    needs = f"a body microphone, or {NUMBERS[able.air_without_body]} air microphones"
+                    reasons.append(f"the {rung} method needs {needs}")
+                    continue
+            if not (objection := self._objection(rung, position)):
+                return rung
+            reasons.append(objection)
+        return "unseparated"
 
-    def build(self, choice: Choice) -> Engine:
+    def build(self, choice: Choice, sensor: Health = "ok") -> Engine:
         # Each method is imported only if it runs: start-up counts.
-        if choice.rung == "guided":
-            from neckband.separation.guided import Guided
+        body = self.layout.body in choice.channels
+        match choice.rung:
+            case "guided":
+                from neckband.separation.guided import Guided
 
-            return Guided(self.rate, len(choice.channels) - 1)
-        if choice.rung == "ilrma":
-            from neckband.separation.ilrma.live import LiveIlrma
+                return Guided(self.rate, len(choice.channels) - body, sensor if body else None)
+            case "ilrma":
+                from neckband.separation.ilrma.live import LiveIlrma
 
-            body = self.layout.body in choice.channels
-            return LiveIlrma(self.rate, len(choice.channels), body=body, options=self.ilrma, arithmetic=self.arithmetic)
-        if choice.rung == "mono":
-            from neckband.separation.mono import Mono
+                count = len(choice.channels)
+                return LiveIlrma(self.rate, count, body=body, options=self.ilrma, arithmetic=self.arithmetic)
+            case "mono":
+                from neckband.separation.mono import Mono
 
-            return Mono(self.rate, self.arithmetic, self.full_chain)
-        return Unseparated(self.rate)
+                return Mono(self.rate, self.arithmetic, self.full_chain)
+            case "unseparated":
+                return Unseparated(self.rate)
 
     def _symptom(self, channel: int, state: Health) -> str:
         return (
             f"the {'body' if channel == self.layout.body else 'air'} microphone on channel {channel} {SYMPTOMS[state]}"
         )
 
-    def _lack(self, air: tuple[int, ...]) -> str:
-        if self.layout.body is not None:
-            return ""
-        if self.method == "guided":
-            return "a body microphone"
-        return "two microphones" if len(air) < 2 else ""
-
     def _objection(self, rung: Rung, position: int) -> str:
         for height, reason in self._limits:
-            if HEIGHT[rung] > height:
+            if ABILITIES[rung].height > height:
                 return reason or "asked to step down"
         failure = self._failures.get(rung)
         return failure.reason if failure and position < failure.until else ""
-
-
-def _sentence(reasons: list[str]) -> str:
-    return "; ".join(dict.fromkeys(reasons))

@@ -11,18 +11,23 @@ from neckband.arrays import Flags, Floats
 from neckband.dsp.fastica import FastIca
 from neckband.dsp.logmmse import LogMmse
 from neckband.options import Arithmetic
+from neckband.separation.backlog import OFFSET_SAMPLES
 from neckband.separation.engine import Estimate
 
 HOPS_PER_BLOCK = 16
 
 
 class Stages(NamedTuple):
+    """The speech after each stage of the full chain."""
+
     logmmse: Floats
     ica: Floats
     final: Floats
 
 
 class Mono:
+    """The one-microphone engine."""
+
     def __init__(self, rate: int, arithmetic: Arithmetic = "float", full_chain: bool = False) -> None:
         self._first = LogMmse(rate, arithmetic == "fixed")
         self._rest = (FastIca(rate), LogMmse(rate, arithmetic == "fixed")) if full_chain else None
@@ -48,7 +53,8 @@ class Mono:
 def stages(noisy: Floats, rate: int, arithmetic: Arithmetic = "float") -> Stages:
     """The speech after each stage of the full chain, aligned with the one-channel input and as long as it."""
     mono = Mono(rate, arithmetic, full_chain=True)
-    padded = np.pad(np.asarray(noisy, np.float32), (0, mono.lag + -(len(noisy) + mono.lag) % mono.block))
+    padding = 0, mono.lag + -(len(noisy) + mono.lag) % mono.block
+    padded = np.pad(np.asarray(noisy, np.float32), padding, "mean", stat_length=OFFSET_SAMPLES)
     outputs = np.concatenate([mono.step_stages(block)[0] for block in padded.reshape(-1, mono.block)], axis=1)
     lags = mono.lag // 2, mono.lag // 2, mono.lag
     return Stages(*(output[lag : lag + len(noisy)] for output, lag in zip(outputs, lags, strict=True)))

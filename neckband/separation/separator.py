@@ -5,31 +5,38 @@ output. The input is kept until its output has gone out. A new rung therefore st
 one stopped, whatever their lags.
 """
 
+import copy
 import logging
+from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neckband.arrays import Floats
+from neckband.core.methods import ABILITIES
 from neckband.dsp._samples import is_plain
 from neckband.errors import NeckbandError
 from neckband.options import ARITHMETICS, MAX_RATE, METHODS, MIN_RATE, Arithmetic, Layout, Method
 from neckband.separation.backlog import Backlog
 from neckband.separation.engine import Engine, Estimate
-from neckband.separation.health import Monitor
+from neckband.separation.health import HealthMonitor
 from neckband.separation.ilrma.options import IlrmaOptions
 from neckband.separation.ladder import Choice, Ladder
 from neckband.separation.split import split
-from neckband.tracks import Span, Status, Tracks
+from neckband.tracks import Health, Span, Tracks
 
 log = logging.getLogger(__name__)
 
 MOST_CHANNELS = 256  # more is (channel, sample) given by mistake
+OPENING_SECONDS, OPENING_SPEECH_SECONDS = 15, 4  # a warm start listens until it has heard either
 NOTHING = Tracks(np.zeros(0, np.float32), np.zeros(0, np.float32), np.zeros(0, np.bool_), ())
 
 
 class Adaptive(Protocol):
+    """An engine whose method `adapts`."""
+
     def save(self) -> bytes: ...
     def restore(self, state: bytes) -> None: ...
 
@@ -62,12 +69,12 @@ class Separator:
         _check_choice("bits", bits, (16, 24))
         self._rate, self._layout, self._bits = int(rate), layout, bits
         self._width = max(layout.channels) + 1
-        self._monitor = Monitor(self._rate, layout, wary)
+        self._monitor = HealthMonitor(self._rate, layout, wary)
         self._ladder = Ladder(
             self._rate, layout, method, arithmetic, spare_reference, full_chain, ilrma or IlrmaOptions()
         )
-        self._choice, reason = self._ladder.choose(self._monitor.health, 0)
-        self.status = Status(self._choice.rung, reason, layout.air[0], self._monitor.health)
+        self._sensor: Health = "ok"  # the engine's word on the body microphone, which outlives the engine
+        self._choice, self.status = self._ladder.choose(self._monitor.health, self._sensor, 0)
         self._engine: Engine | None = self._ladder.build(self._choice)
         # No rung may hold samples longer than this, and the lower ones wait for about one window of the monitor.
         lower = self._ladder.build(Choice("mono", layout.air[:1]))
@@ -104,6 +111,31 @@ class Separator:
             self._due = self._backlog.end + 1
         return self._take()
 
+    def warmed(self, blocks: Iterable[Floats]) -> Iterator[Floats]:
+        """Gives back the blocks of a recording, for `process`, after learning the wearer from its opening."""
+        rest, opening = iter(blocks), deque[Floats]()
+        if ABILITIES[self._choice.rung].adapts:
+            listener = copy.deepcopy(self)
+            listener._listen(rest, opening)
+            self.restore(listener.save())
+            del listener
+        while opening:
+            yield opening.popleft()
+        yield from rest
+
+    def _listen(self, blocks: Iterator[Floats], opening: deque[Floats]) -> None:
+        """Moves blocks to `opening`. It stops on a whole second, so how they were cut does not matter."""
+        heard = speech = 0
+        for block in blocks:
+            opening.append(block)
+            while len(block):
+                second, block = np.split(block, [self._rate - heard % self._rate])
+                speech += int(np.count_nonzero(self.process(second).speaking))
+                heard += len(second)
+                enough = heard >= OPENING_SECONDS * self._rate or speech >= OPENING_SPEECH_SECONDS * self._rate
+                if enough and heard % self._rate == 0:
+                    return
+
     def step_down(self, reason: str) -> None:
         """Keeps below the present rung until `step_up`: for a caller that finds it too slow."""
         self._ladder.step_down(self.status.rung, reason)
@@ -127,7 +159,7 @@ class Separator:
             cast(Adaptive, self._engine).restore(state)
 
     def _adapts(self) -> bool:
-        return self._choice == ("guided", self._layout.channels)
+        return ABILITIES[self._choice.rung].adapts and self._choice.channels == self._layout.channels
 
     def _checked(self, samples: NDArray[Any]) -> Floats:
         """As (sample, channel), held to full scale."""
@@ -159,11 +191,10 @@ class Separator:
         self._reconsider()
 
     def _reconsider(self) -> None:
-        health = self._monitor.health
-        choice, reason = self._ladder.choose(health, self._backlog.end)
-        if (choice.rung, reason) != self.status[:2]:
-            log.info("Separating with %s%s", choice.rung, reason and f": {reason}")
-        self.status = Status(choice.rung, reason, choice.channels[0], health)
+        choice, status = self._ladder.choose(self._monitor.health, self._sensor, self._backlog.end)
+        if (status.rung, status.reason) != (self.status.rung, self.status.reason):
+            log.info("Separating with %s%s", status.rung, status.reason and f": {status.reason}")
+        self.status = status
         if choice != self._choice:
             self.save()
             self._choice, self._engine, self._fed = choice, None, self._done
@@ -180,7 +211,7 @@ class Separator:
         """Builds the engine, or runs it for one block. If that fails, steps down."""
         try:
             if self._engine is None:
-                self._engine = self._ladder.build(self._choice)
+                self._engine = self._ladder.build(self._choice, self._sensor)
                 self.restore(self._adaptation)
                 return
             block, lag = self._engine.block, self._engine.lag
@@ -188,7 +219,7 @@ class Separator:
             if estimate.voice.shape != (block,) or not (is_plain(estimate.voice) or np.isfinite(estimate.voice).all()):
                 raise ArithmeticError("its output is not a block of finite numbers")
         except Exception as error:
-            if self._choice.rung == "unseparated":
+            if ABILITIES[self._choice.rung].height == 0:
                 raise
             if self._adapts():
                 self._adaptation = b""  # it may be the cause
@@ -198,6 +229,9 @@ class Separator:
             return
         self._emit(estimate, self._fed - lag)
         self._fed += block
+        if estimate.body not in (None, self._sensor) and self._fed <= self._backlog.end:  # padding proves nothing
+            self._sensor = estimate.body
+            self._reconsider()
 
     def _emit(self, estimate: Estimate, first: int) -> None:
         """Sends out the part of an estimate, which begins at sample `first`, that is new and not padding."""

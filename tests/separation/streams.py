@@ -39,3 +39,26 @@ def sdr(truth, estimate):
 
 def on_16_bits(samples):
     return (np.rint(samples * 32768).clip(-32768, 32767) / 32768).astype(np.float32)
+
+
+SENSOR_FAULTS = ("off-skin", "hum", "rumble", "hiss", "swapped")
+
+
+def with_sensor_fault(mix, fault, start, stop=None):
+    """A neckband's six channels, in which for a while the body sensor gives something other than the wearer."""
+    mix, rng = mix.copy(), np.random.default_rng(0)
+    part = mix[start:stop]
+    hiss, seconds = rng.normal(0, 1e-3, len(part)), np.arange(len(part)) / RATE
+    if fault == "swapped":
+        part[:, [2, 5]] = part[:, [5, 2]]
+        return mix
+    part[:, 5] = (
+        hiss
+        + {
+            "off-skin": np.convolve(part[:, 3], np.hanning(9) / 12, "same"),
+            "hum": sum(0.03 / n * np.sin(2 * np.pi * 60 * n * seconds) for n in (1, 3, 5)),
+            "rumble": np.convolve(rng.normal(0, 0.004, len(part)), np.hanning(200), "same"),
+            "hiss": 0,
+        }[fault]
+    )
+    return mix

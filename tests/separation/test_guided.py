@@ -4,22 +4,21 @@ import logging
 import numpy as np
 import pytest
 
-from neckband.separation.guided import Guided, hop_for
+from neckband.dsp.guided.model import Model
+from neckband.errors import NeckbandError
+from neckband.separation.guided import Guided, hop_for, shipped_model
+from tests.separation.streams import sdr
 
 
 def run(engine, mix):
     padded = np.pad(mix.T, ((0, 0), (0, engine.lag + engine.block))).astype(np.float32)
     starts = range(0, len(mix) + engine.lag, engine.block)
-    steps = [engine.step(padded[:, start : start + engine.block]) for start in starts]
+    steps = [engine.step(padded[:, start : start + engine.block])[:2] for start in starts]
     return [np.concatenate(parts)[engine.lag :][: len(mix)] for parts in zip(*steps, strict=True)]
 
 
 def separated(mix, rate=16000):
     return run(Guided(rate, mix.shape[1] - 1), mix)
-
-
-def sdr(truth, estimate):
-    return 10 * np.log10(np.sum(truth**2) / np.sum((truth - estimate) ** 2))
 
 
 def resampled(samples, rate):
@@ -71,6 +70,36 @@ def test_the_body_channels_level_sign_and_timing_hardly_matter(scene, plain, gai
 
 def test_one_air_microphone_is_enough_to_help(scene):
     assert sdr(scene.voice, separated(scene.mix[:, [0, 5]])[0]) > sdr(scene.voice, scene.mix[:, 0]) + 6
+
+
+def test_the_air_alone_finds_the_wearer_from_cold(scene):
+    voice, speaking = run(Guided(scene.rate, 5, body=None), scene.mix[:, :5])
+    assert sdr(scene.voice, voice) > sdr(scene.voice, scene.mix[:, 0]) + 6
+    assert not voice[~speaking].any() and not speaking[: scene.rate].any()
+
+
+def test_footsteps_heartbeats_and_rubs_open_no_turn(scene):
+    rng, mix = np.random.default_rng(0), np.tile(scene.mix[: 3 * scene.rate // 2], (6, 1))
+    seconds, level = np.arange(len(mix)) / scene.rate, scene.mix[:, 5].std()
+    for spacing, hz, size in (0.55, 70, 4), (0.83, 35, 1):
+        mix[:, 5] += size * level * np.exp(-(seconds % spacing) / 0.03) * np.sin(2 * np.pi * hz * (seconds % spacing))
+    rub = np.convolve(rng.laplace(size=len(mix)), np.hanning(12) / 5, "same")
+    mix[:, 5] += level * rub * np.maximum(np.sin(2 * np.pi * seconds / 1.3) - 0.6, 0)
+    assert not separated(mix)[1].any()
+
+
+def test_the_engine_takes_the_model_that_it_is_given(scene):
+    shipped = shipped_model()
+    deaf = shipped._replace(weights={**shipped.weights, "activity.judge.bias": np.full(8, -99, np.float32)})
+    model = Model.from_bytes(deaf.to_bytes())
+    assert (model.shape, model.origin) == (shipped.shape, shipped.origin)
+    assert not run(Guided(scene.rate, 5, model=model), scene.mix[: 4 * scene.rate])[1].any()
+
+
+def test_weights_for_other_cues_are_refused():
+    shipped = shipped_model()
+    with pytest.raises(NeckbandError, match="other cues"):
+        Model.from_bytes(shipped._replace(shape=shipped.shape._replace(cues=shipped.shape.cues[::-1])).to_bytes())
 
 
 def test_44100_hz_scores_as_16000_hz_does(scene, plain):

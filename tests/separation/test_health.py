@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from neckband.options import Layout
-from neckband.separation.health import Monitor
+from neckband.separation.health import HealthMonitor
 from tests.separation.streams import NECKBAND, RATE, on_16_bits
 
 
 def watch(samples, layout=NECKBAND):
     """What is wrong after each quarter of a second."""
-    monitor, seen = Monitor(RATE, layout), []
+    monitor, seen = HealthMonitor(RATE, layout), []
     for end in range(monitor.window, len(samples) + 1, monitor.window):
         monitor.observe(samples[end - monitor.window : end].T[list(layout.channels)].astype(np.float32, order="C"))
         seen.append({channel: health for channel, health in monitor.health.items() if health != "ok"})

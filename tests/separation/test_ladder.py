@@ -7,7 +7,10 @@ from neckband.separation.guided import Guided
 from neckband.separation.mono import Mono
 from neckband.separation.separator import Separator
 from neckband.tracks import Tracks
-from tests.separation.streams import NECKBAND, RATE, assert_nothing_lost, assert_same, random_cuts, run
+from tests.separation.streams import NECKBAND, RATE, assert_nothing_lost, assert_same, random_cuts, run, sdr
+
+TWO_AIR = Layout((0, 4), 5)
+LACK = "the guided method needs a body microphone, or three air microphones"
 
 
 def broken(scene, channel, start=0.0, stop=8.0):
@@ -20,10 +23,20 @@ def rungs(tracks):
     return [span.status.rung for span in tracks.spans]
 
 
-def test_with_the_body_dead_from_the_start_the_tracks_are_those_of_mono(scene):
+@pytest.mark.parametrize("offset", [0, 0.25])
+def test_with_the_body_dead_or_stuck_from_the_start_the_tracks_are_those_of_the_air_alone(scene, offset):
     samples = broken(scene, 5)
-    tracks = run(Separator(RATE, NECKBAND), samples)
-    assert [span.status[:2] for span in tracks.spans] == [("mono", "the body microphone on channel 5 is dead")]
+    samples[:, 5] += offset
+    tracks, expected = (run(Separator(RATE, layout), samples) for layout in (NECKBAND, Layout(NECKBAND.air, None)))
+    ((_, _, status),) = tracks.spans
+    assert status.rung == "guided" and status.health[5] == ("stuck" if offset else "dead") and not status.knows_wearer
+    assert sdr(expected.self, tracks.self + 1e-9) > 20
+
+
+def test_with_the_body_dead_and_too_few_air_microphones_the_tracks_are_those_of_mono(scene):
+    samples = broken(scene, 5)
+    tracks = run(Separator(RATE, TWO_AIR), samples)
+    assert [span.status[:2] for span in tracks.spans] == [("mono", f"the body microphone on channel 5 is dead; {LACK}")]
     assert not tracks.spans[0].status.knows_wearer
     assert np.array_equal(tracks.self, run(Separator(RATE, Layout.of(1), "mono"), samples[:, 0]).self)
 
@@ -38,22 +51,24 @@ def test_an_air_microphone_dead_from_the_start_is_as_good_as_left_out(scene):
 @pytest.mark.parametrize(
     ("method", "air", "rung", "reason"),
     [
-        ("guided", (0, 1), "mono", "the guided method needs a body microphone"),
-        ("ilrma", (0,), "mono", "the ilrma method needs two microphones"),
+        ("guided", (0, 1), "mono", LACK),
+        ("guided", (0, 1, 2), "guided", ""),
+        ("ilrma", (0,), "mono", "the ilrma method needs a body microphone, or two air microphones"),
         ("ilrma", (0, 1), "ilrma", ""),
     ],
 )
 def test_without_a_body_microphone_it_says_what_runs_and_why(method, air, rung, reason):
-    assert Separator(RATE, Layout(air, None), method).status[:2] == (rung, reason)
+    status = Separator(RATE, Layout(air, None), method).status
+    assert status[:2] == (rung, reason) and not status.knows_wearer
 
 
 def test_it_steps_down_and_up_as_the_body_dies_and_recovers_however_the_input_is_cut(scene):
     samples = broken(scene, 5, 1.1, 5.3)
-    tracks = run(Separator(RATE, NECKBAND), samples)
+    tracks = run(Separator(RATE, TWO_AIR), samples)
     assert rungs(tracks) == ["guided", "mono", "guided"]
     assert tracks.spans[1].start < 3.5 * RATE and tracks.spans[1].stop < 5.6 * RATE
     assert_nothing_lost(tracks, samples)
-    assert_same(run(Separator(RATE, NECKBAND), samples, random_cuts(len(samples), 0)), tracks)
+    assert_same(run(Separator(RATE, TWO_AIR), samples, random_cuts(len(samples), 0)), tracks)
 
 
 def test_another_microphone_stands_in_for_the_reference_if_allowed(scene):
@@ -131,6 +146,6 @@ def test_an_engine_that_always_fails_is_tried_ever_less_often(monkeypatch):
 
 
 def test_a_wary_separator_leaves_guided_at_once_and_comes_back_slowly(scene):
-    tracks = run(Separator(RATE, NECKBAND, wary=True), broken(scene, 5, 1.1, 3))
+    tracks = run(Separator(RATE, TWO_AIR, wary=True), broken(scene, 5, 1.1, 3))
     assert rungs(tracks) == ["guided", "mono", "guided"]
     assert tracks.spans[1].start <= 1.25 * RATE and tracks.spans[1].stop > 4.5 * RATE

@@ -1,13 +1,17 @@
 """The promises, for every live method."""
 
+import copy
+import itertools
+import pickle
+
 import numpy as np
 import pytest
 
 from neckband.errors import NeckbandError
 from neckband.options import Layout
-from neckband.separation.separator import Separator
+from neckband.separation.separator import OPENING_SECONDS, Separator
 from neckband.tracks import Tracks
-from tests.separation.streams import NECKBAND, RATE, assert_nothing_lost, assert_same, on_16_bits, random_cuts, run
+from tests.separation.streams import NECKBAND, RATE, assert_nothing_lost, assert_same, on_16_bits, random_cuts, run, sdr
 
 SETTINGS = {
     "guided": {"method": "guided"},
@@ -54,7 +58,9 @@ HARD_INPUTS = {
 def test_no_engine_fails_and_nothing_is_lost_on_hard_input(settings, speech, kind):
     samples = on_16_bits(HARD_INPUTS[kind](speech[: 2 * RATE]))
     tracks = run(Separator(RATE, NECKBAND, bits=16, **settings), samples)
-    assert {span.status[:2] for span in tracks.spans} == {(settings["method"], "")}
+    for _, _, status in tracks.spans:  # a body channel that copies the air does not hear the wearer, and may be told so
+        assert status.rung == settings["method"]
+        assert not status.reason or (kind == "duplicated" and "does not hear the wearer" in status.reason)
     assert_nothing_lost(tracks, samples)
     for track in tracks.self, tracks.ambient:
         assert np.array_equal(track, on_16_bits(track))
@@ -142,3 +148,43 @@ def test_what_guided_learned_is_kept_across_separators_and_lower_rungs(speech):
     warm.step_up()
     assert np.array_equal(run(warm, speech).self, restored(state).self)
     assert not np.array_equal(restored(state).self, cold_tracks.self)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda separator: pickle.loads(pickle.dumps(separator, 5))])
+def test_a_copy_made_in_mid_turn_goes_on_exactly_as_the_original(scene, settings, duplicate):
+    separator, cut = Separator(RATE, NECKBAND, **settings), scene.turns[0][0] + RATE + 77
+    separator.process(scene.mix[:cut])
+    twin, rest = duplicate(separator), scene.mix[cut : cut + 3 * RATE // 2]
+    assert_same(run(twin, rest), run(separator, rest))
+
+
+@pytest.mark.parametrize("method", ["guided", "mono"])
+def test_a_dc_offset_on_quiet_input_costs_nothing(scene, method):
+    stop = scene.turns[1][1] - RATE  # in mid-turn, where a step down to zero would be heard
+    quiet, offsets = 0.02 * scene.mix[:stop], np.array([0.1, -0.2, 0.05, 0, 0.3, -0.1], np.float32)
+    plain, shifted = (run(Separator(RATE, NECKBAND, method), samples) for samples in (quiet, quiet + offsets))
+    assert sdr(0.02 * scene.voice[:stop], shifted.self) > sdr(0.02 * scene.voice[:stop], plain.self) - 0.02
+
+
+def warm(samples, cuts=()):
+    separator = Separator(RATE, NECKBAND)
+    return Tracks.join([*map(separator.process, separator.warmed(np.split(samples, cuts))), separator.flush()])
+
+
+def test_a_warm_start_gains_and_does_not_depend_on_how_the_input_is_cut(scene):
+    tracks, first = warm(scene.mix), slice(*scene.turns[0])
+    cold = run(Separator(RATE, NECKBAND), scene.mix[: first.stop + RATE])
+    assert sdr(scene.voice[first], tracks.self[first]) > sdr(scene.voice[first], cold.self[first]) + 0.5
+    assert_nothing_lost(tracks, scene.mix)
+    assert_same(warm(scene.mix, random_cuts(len(scene.mix), 1)), tracks)
+
+
+@pytest.mark.parametrize("length", [1, 300, RATE, RATE + 1])
+def test_a_warm_start_takes_a_recording_of_any_length(scene, length):
+    assert_nothing_lost(warm(scene.mix[-length:]), scene.mix[-length:])
+
+
+def test_a_warm_start_holds_only_the_opening_of_an_endless_recording():
+    seconds = itertools.count(1)
+    next(Separator(RATE, NECKBAND).warmed(np.zeros((RATE, 6), np.float32) for _ in seconds))
+    assert next(seconds) == OPENING_SECONDS + 1

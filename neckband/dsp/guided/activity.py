@@ -1,34 +1,65 @@
-"""When the wearer speaks: a small recurrent model reads the cues, and its verdict opens and closes turns."""
+"""When the wearer speaks, and whether the body sensor hears it: a small recurrent model reads the cues."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from neckband.arrays import Flags, Floats
-from neckband.dsp.guided import BLOCK
-from neckband.dsp.guided.layers import Dense, Recurrent, Weights, part
+from neckband.dsp._guided import CUE_BANDS, STEP
+from neckband.dsp.guided.layers import Dense, Recurrent
+from neckband.dsp.guided.model import Model
 
-LOOKAHEAD = 2 * BLOCK  # frames that the model hears before it judges one
-CERTAIN, LIKELY, POSSIBLE = 0.999, 0.95, 0.4  # probabilities
+CERTAIN, LIKELY, POSSIBLE = 0.97, 0.8, 0.3  # probabilities
 # A talker who breaks a long silence seems likely until their leak is learned. So a turn opens at once only if certain.
-PROOF_FRAMES = 32
-HOLD_FRAMES = 8
+PROOF_STEPS = 8
+HOLD_STEPS = 4
 
 
-class Activity:
-    def __init__(self, weights: Weights) -> None:
-        self._read = Dense(*part(weights, "activity.read"))
-        self._memory = Recurrent(weights, "activity.memory")
-        self._judge = Dense(*part(weights, "activity.judge"))
-        self._hold = self._likely_frames = 0
+class Verdict(NamedTuple):
+    """On the block that came a lookahead before the latest cues."""
 
-    def __call__(self, cues: Floats) -> tuple[Floats, Flags]:
-        """For the frames LOOKAHEAD before these: the probability of speech, and whether each lies in a turn."""
-        log_odds = self._judge(self._memory(np.maximum(self._read(cues), 0)))[:, 0]
-        probabilities = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
-        in_turn = np.zeros(len(probabilities), bool)
-        for frame, probability in enumerate(probabilities.tolist()):
-            self._likely_frames = self._likely_frames + 1 if probability > LIKELY else 0
-            speaks = probability > (POSSIBLE if self._hold else CERTAIN) or self._likely_frames > PROOF_FRAMES
-            self._hold = HOLD_FRAMES if speaks else max(self._hold - 1, 0)
-            if self._hold:  # with hindsight, the likely frames before it were speech too
-                in_turn[max(frame - self._likely_frames, 0) : frame + 1] = True
-        return probabilities, in_turn
+    speech: Floats  # (frame,): the probability that the wearer speaks
+    in_turn: Flags  # (frame,)
+    sensor: Floats  # (step, state): the log odds of each of the model's sensor states
+
+
+Activity = Callable[[Floats], Verdict]  # from (step, band, cue)
+
+
+class Turns:
+    """Opens and closes turns from the probability of speech."""
+
+    def __init__(self) -> None:
+        self._hold = self._likely_steps = 0
+
+    def __call__(self, probabilities: list[float]) -> Flags:
+        in_turn = np.zeros(len(probabilities) * STEP, bool)
+        for step, probability in enumerate(probabilities):
+            self._likely_steps = self._likely_steps + 1 if probability > LIKELY else 0
+            speaks = probability > (POSSIBLE if self._hold else CERTAIN) or self._likely_steps > PROOF_STEPS
+            self._hold = HOLD_STEPS if speaks else max(self._hold - 1, 0)
+            if self._hold:  # with hindsight, the likely steps before it were speech too
+                in_turn[max(step - self._likely_steps, 0) * STEP : (step + 1) * STEP] = True
+        return in_turn
+
+
+class LearnedActivity:
+    """The activity model, run on the kernels."""
+
+    def __init__(self, model: Model) -> None:
+        self._band = Dense(*model.layer("activity.band"))
+        size = CUE_BANDS // model.shape.band_groups
+        self._grouping = np.eye(model.shape.band_groups, dtype=np.float32).repeat(size, axis=1) / size
+        self._read = Dense(*model.layer("activity.read"))
+        self._memory = Recurrent(model, "activity.memory")
+        self._judge = Dense(*model.layer("activity.judge"))
+        self._states = len(model.shape.sensor_states)
+        self._turns = Turns()
+
+    def __call__(self, cues: Floats) -> Verdict:
+        bands = np.maximum(self._band(cues.reshape(-1, cues.shape[2])), 0)
+        groups = (self._grouping @ bands.reshape(len(cues), CUE_BANDS, -1)).reshape(len(cues), -1)
+        log_odds = self._judge(self._memory(np.maximum(self._read(groups), 0)))
+        speech = 0.5 + 0.5 * np.tanh(0.5 * log_odds[:, 0])
+        return Verdict(speech.repeat(STEP), self._turns(speech.tolist()), log_odds[:, 1 : 1 + self._states])

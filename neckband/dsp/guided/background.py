@@ -7,13 +7,14 @@ from neckband.dsp import _guided
 
 
 class Background:
-    def __init__(self, channels: int, bins: int, memory_frames: float) -> None:
-        self.sums = np.zeros((bins // _guided.TILE, channels**2 + 1, _guided.TILE), np.float32)
-        self._memory_frames = memory_frames
+    """A weighted covariance with a fading memory."""
 
-    def add(self, spectra: Spectra, absence: Floats) -> None:
+    def __init__(self, channels: int, bins: int) -> None:
+        self.sums = np.zeros((bins // _guided.TILE, channels**2 + 1, _guided.TILE), np.float32)
+
+    def add(self, spectra: Spectra, absence: Floats, memory_frames: float) -> None:
         """R = Σ w x xᴴ / Σ w over a fading past, with w = absence · √(loud / (loud + present power)).
 
         `loud` is a few times the usual power, and keeps one bark from taking over R.
         """
-        _guided.accumulate(spectra, absence, 1 - len(absence) / self._memory_frames, self.sums)
+        _guided.accumulate(spectra, absence, 1 - len(absence) / memory_frames, self.sums)

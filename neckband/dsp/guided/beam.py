@@ -16,40 +16,43 @@ from neckband.dsp._guided import BINS
 from neckband.dsp.guided import BLOCK
 from neckband.dsp.guided.background import Background
 from neckband.dsp.guided.delay import Delay
-from neckband.dsp.guided.gain import LOOKAHEAD, Gain
+from neckband.dsp.guided.gain import Gain
+from neckband.dsp.guided.model import Shape
 
 BACKGROUND_FRAMES = 200  # longer scores no higher, and follows a change of room more slowly
 ABSENT = np.ones((BLOCK, BINS), np.float32)
 
 
 class Beam:
-    def __init__(self, channels: int, gain: Gain) -> None:
-        self.background = Background(channels, BINS, BACKGROUND_FRAMES)
+    """Makes the voice within turns, and learns the wearer's steering vector and the background from it."""
+
+    def __init__(self, channels: int, shape: Shape, gain: Gain) -> None:
+        self.background = Background(channels, BINS)
         self.wearer = np.zeros((_guided.CORRELATIONS + 4 * channels, BINS + 2 * _guided.MARGIN), np.float32)
-        self._gain = gain
-        self._running = False
-        self._late_spectra: Delay[Spectra] = Delay(LOOKAHEAD, axis=1)
-        self._late_candidates: Delay[Spectra] = Delay(LOOKAHEAD, axis=1)
-        self._late_residual: Delay[Floats] = Delay(LOOKAHEAD)
-        self._late_turn: Delay[Flags] = Delay(LOOKAHEAD)
+        self._gain, self._widths = gain, shape.widths[:: _guided.TILE].copy()
+        self.running = False
+        self._late_spectra: Delay[Spectra] = Delay(shape.gain_lookahead, axis=1)
+        self._late_candidates: Delay[Spectra] = Delay(shape.gain_lookahead, axis=1)
+        self._late_residual: Delay[Floats] = Delay(shape.gain_lookahead)
+        self._late_turn: Delay[Flags] = Delay(shape.gain_lookahead)
 
     def __call__(self, spectra: Spectra, activity: Floats, in_turn: Flags) -> tuple[Spectra | None, Flags]:
-        """For the frames LOOKAHEAD before these: the voice (None outside turns) and `in_turn`."""
+        """For the frames a lookahead before these: the voice (None outside turns) and `in_turn`."""
         # One bin to spare: rows that lay a power of two apart would evict one another from the cache.
         late_spectra, late_turn = self._late_spectra(spectra[..., : BINS + 1]), self._late_turn(in_turn)
         spoken = int(np.count_nonzero(late_turn))
-        was_running, self._running = self._running, bool(spoken or np.count_nonzero(in_turn))
-        if not self._running:
-            self.background.add(late_spectra, ABSENT)
+        was_running, self.running = self.running, bool(spoken or np.count_nonzero(in_turn))
+        if not self.running:
+            self.background.add(late_spectra, ABSENT, BACKGROUND_FRAMES)
             return None, late_turn
         if not was_running:
             self._gain.forget()
 
-        candidates = np.empty((_guided.CANDIDATES, BLOCK, BINS), np.complex64)
+        candidates = np.empty((len(_guided.CANDIDATES), BLOCK, BINS), np.complex64)
         block_rows = np.empty((_guided.BLOCK_ROWS, BINS), np.float32)
         frame_rows = np.empty((_guided.FRAME_ROWS, BLOCK, BINS), np.float32)
         _guided.steer(spectra, self.background.sums, self.wearer, candidates, block_rows, frame_rows)
-        _guided.describe(candidates, block_rows, frame_rows, self.wearer, activity, self._gain.features)
+        _guided.describe(self._widths, candidates, block_rows, frame_rows, self.wearer, activity, self._gain.features)
         candidates, residual = (
             self._late_candidates(candidates),
             self._late_residual(frame_rows[_guided.RESIDUAL_POWER]),
@@ -62,5 +65,5 @@ class Beam:
         absence = np.empty_like(ABSENT)
         beam, beam_noise = candidates[0], block_rows[_guided.BEAM_NOISE]
         _guided.learn(late_spectra, beam, residual, beam_noise, voice, spoken, self.wearer, absence)
-        self.background.add(late_spectra, absence)
+        self.background.add(late_spectra, absence, BACKGROUND_FRAMES)
         return voice, late_turn

@@ -1,50 +1,61 @@
-"""Signs, in each frame, that the wearer is speaking. All are ratios, so they are free of level and geometry.
+"""Signs that the wearer is speaking, from two witnesses. All are ratios, so they are free of level and geometry.
 
-Ambient sound leaks into the body sensor. Whitening by the background, z = L⁻¹ x with R = L Lᴴ, leaves in z's last entry
-only what the air channels cannot predict: the wearer, steps and rubs. The cues in each band are that residual's level
-and shape, the air's level, and how well the two agree, both just now and from the direction where they have agreed
-before, which is the mouth's. Agreement tells a whisper from a rub; periodicity tells a voice from both.
+The body sensor: ambient sound leaks into it. Whitening by the leak's covariance, z = L⁻¹ x with R = L Lᴴ, leaves in z's
+last entry only what the air channels cannot predict: the wearer, steps and rubs. Agreement with the air tells a whisper
+from a rub, and periodicity tells a voice from both.
+
+The air: with the beam's background R and steering vector a, the share of a frame that comes from the mouth is
+c = |aᴴR⁻¹x|² / (aᴴR⁻¹a · xᴴR⁻¹x). Until a is learned, unequal levels and high coherence show a source that is near.
 """
+
+from functools import cache
 
 import numpy as np
 
 from neckband.arrays import Floats, Spectra
 from neckband.dsp import _guided
+from neckband.dsp._guided import CUE_BANDS, CUE_BINS, CUES, PITCH_BINS, PITCHES, STEP, TILE
 from neckband.dsp.guided import BLOCK
 from neckband.dsp.guided.background import Background
-from neckband.dsp.guided.layers import Dense
+from neckband.dsp.guided.beam import Beam
 
 MEMORY_FRAMES = 250
-FRAME_SHARE = 0.3  # how far a loud residual in some bins keeps the whole frame out of the background
-PITCH_BINS = 96  # up to 1.5 kHz
-PITCHES = np.geomspace(65, 500, 96) / 15.625  # in bins
-PITCH_RANGES = 4
-CUE_COUNT = _guided.CUES * _guided.CUE_BANDS + PITCH_RANGES
+# A sensor that comes off the skin, or goes back on, leaks in a new way. The old leak is then forgotten quickly.
+HASTY_MEMORY_FRAMES = 24
+STALE_BLOCKS = 8  # outside turns, in which the residual is not what the leak predicts
+FITTING_LOG_SNR = -0.44, 0.26  # the range of that cue's mean while it is
+LOG_SNR = CUES.index("residual_log_snr")
+LOWEST_PITCH, HIGHEST_PITCH = 65 / 15.625, 500 / 15.625  # in bins
 
 
+@cache
 def harmonic_combs() -> Floats:
     """(bin, pitch): cosines that peak on each pitch's harmonics, and ignore the spectrum's level."""
-    bins = np.arange(PITCH_BINS)[:, None]
-    taper = np.minimum(1, bins / PITCHES) * np.cos(np.pi / 2 * bins / PITCH_BINS)
-    combs = np.cos(2 * np.pi * bins / PITCHES)
+    bins, pitches = np.arange(PITCH_BINS)[:, None], np.geomspace(LOWEST_PITCH, HIGHEST_PITCH, PITCHES)
+    taper = np.minimum(1, bins / pitches) * np.cos(np.pi / 2 * bins / PITCH_BINS)
+    combs = np.cos(2 * np.pi * bins / pitches)
     combs -= np.sum(combs * taper, axis=0) / np.sum(taper, axis=0)
-    return np.asarray(combs * taper / 20, np.float32)
+    return np.asarray(combs * taper / 30, np.float32)
 
 
 class Cues:
-    def __init__(self, channels: int) -> None:
-        tiles = _guided.CUE_BINS // _guided.TILE
-        self.background = Background(channels, _guided.CUE_BINS, MEMORY_FRAMES)
-        self.mouth = np.zeros((tiles, channels - 1, 2, _guided.TILE), np.float32)
-        self._agreement = np.zeros((tiles, channels - 1, 2), np.float32)
-        self._combs = Dense(harmonic_combs(), np.zeros(len(PITCHES), np.float32))
+    """Measures each cue in each band, and learns how ambient sound leaks into the body sensor."""
 
-    def __call__(self, spectra: Spectra) -> Floats:
-        """(channel, frame, bin) → (frame, cue)"""
-        bands = np.empty((BLOCK, _guided.CUES * _guided.CUE_BANDS), np.float32)
-        snr = np.empty((BLOCK, _guided.CUE_BINS), np.float32)
-        _guided.listen(spectra, self.background.sums, self.mouth, self._agreement, bands, snr)
-        snr += 1
-        self.background.add(spectra, 1 / (snr + snr.sum(axis=1, keepdims=True) * (FRAME_SHARE / _guided.CUE_BINS)))
-        periodicity = self._combs(np.log(snr[:, :PITCH_BINS])).reshape(BLOCK, PITCH_RANGES, -1).max(axis=2)
-        return np.concatenate([bands, periodicity], axis=1)
+    def __init__(self, channels: int) -> None:
+        self.leak = Background(channels, CUE_BINS)
+        self.mouth = np.zeros((CUE_BINS // TILE, channels - 1, 2, TILE), np.float32)
+        self._agreement = np.zeros((CUE_BINS // TILE, channels - 1, 2), np.float32)
+        self._levels = np.zeros((_guided.LEVEL_ROWS, CUE_BANDS), np.float32)
+        self._stale_blocks = 0
+
+    def __call__(self, spectra: Spectra, beam: Beam) -> Floats:
+        """(channel, frame, bin) → (step, band, cue)"""
+        cues = np.empty((BLOCK // STEP, CUE_BANDS, len(CUES)), np.float32)
+        absence = np.empty((BLOCK, CUE_BINS), np.float32)
+        learned = self.leak.sums, beam.background.sums, beam.wearer
+        _guided.listen(spectra, *learned, harmonic_combs(), self.mouth, self._agreement, self._levels, cues, absence)
+        least, most = FITTING_LOG_SNR
+        fits = beam.running or least < sum(cues[-1, :, LOG_SNR].tolist()) / CUE_BANDS < most
+        self._stale_blocks = 0 if fits else self._stale_blocks + 1
+        self.leak.add(spectra, absence, HASTY_MEMORY_FRAMES if self._stale_blocks > STALE_BLOCKS else MEMORY_FRAMES)
+        return cues

@@ -1,3 +1,5 @@
+"""A delay line for blocks of frames."""
+
 from typing import Any, Generic, TypeVar
 
 import numpy as np

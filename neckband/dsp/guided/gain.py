@@ -1,70 +1,75 @@
 """The learned gain: a small convolutional model that weighs four estimates of the voice in each bin and frame."""
 
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 
 from neckband.arrays import Floats, Spectra
 from neckband.dsp import _guided, _network
 from neckband.dsp.guided import BLOCK
-from neckband.dsp.guided.layers import Convolution, Dense, Recurrent, Tap, Weights, part
+from neckband.dsp.guided.layers import Convolution, Dense, Recurrent
+from neckband.dsp.guided.model import Model
 
 
-def across(step: int) -> list[Tap]:
-    return [(0, 0), (0, -step), (0, step)]
+class Gain(Protocol):
+    """What the beam asks for the voice. Training and the ablation put their own in the learned one's place."""
 
+    @property
+    def features(self) -> Floats:
+        """Where the beam writes each block's (frame, feature, position)."""
 
-def around(step: int) -> list[Tap]:
-    return [(step, 0), (2 * step, 0), (0, 0)]
+    def __call__(self, candidates: Spectra) -> Spectra:
+        """The voice, from the `features` just written and the (candidate, frame, bin) of a lookahead before."""
 
-
-def behind(step: int) -> list[Tap]:
-    return [(0, 0), (step, 0)]
-
-
-HIDDEN_TAPS = [across(1), around(1), across(2), behind(2), across(4), around(3), across(12), behind(6), across(1)]
-OVERVIEW_BEFORE = 3  # the hidden layer whose input the overview joins
-OVERVIEW_BANDS = 12
-LOOKAHEAD = sum(taps[0][0] for taps in HIDDEN_TAPS)  # frames
+    def forget(self) -> None:
+        """A turn begins after a silence."""
 
 
 class Overview:
     """Lets every bin know what the whole spectrum has been doing: a recurrent layer over the means of a few bands."""
 
-    def __init__(self, weights: Weights) -> None:
-        self._gather = Dense(*part(weights, "gain.gather"))
-        self.memory = Recurrent(weights, "gain.memory")
-        self._scatter = Dense(*part(weights, "gain.scatter"))
+    def __init__(self, model: Model) -> None:
+        self._gather = Dense(*model.layer("gain.gather"))
+        self.memory = Recurrent(model, "gain.memory")
+        self._scatter = Dense(*model.layer("gain.scatter"))
+        self._means = np.empty((BLOCK, len(model.layer("gain.gather")[0])), np.float32)
 
     def add_to(self, hidden: Floats) -> None:
-        means = np.empty((BLOCK, hidden.shape[1] * OVERVIEW_BANDS), np.float32)
-        _network.band_means(hidden, _guided.MARGIN, means)
-        _network.add_to_bands(self._scatter(self.memory(np.maximum(self._gather(means), 0))), _guided.MARGIN, hidden)
+        _network.band_means(hidden, _guided.MARGIN, self._means)
+        overview = self._scatter(self.memory(np.maximum(self._gather(self._means), 0)))
+        _network.add_to_bands(overview, _guided.MARGIN, hidden)
 
 
-class Gain:
-    def __init__(self, weights: Weights) -> None:
+class LearnedGain:
+    """The gain model, run on the kernels."""
+
+    def __init__(self, model: Model) -> None:
+        shape = model.shape
         self._layers = [
-            Convolution(*part(weights, "gain.read"), [(0, 0)], rectify=True, residual=False),
+            Convolution(*model.layer("gain.read"), [(0, 0)], shape.row, rectify=True, residual=False),
             *(
-                Convolution(*part(weights, f"gain.hidden.{i}"), taps, rectify=True, residual=True)
-                for i, taps in enumerate(HIDDEN_TAPS)
+                Convolution(*model.layer(f"gain.hidden.{i}"), taps, shape.row, rectify=True, residual=True)
+                for i, taps in enumerate(shape.hidden_taps)
             ),
-            Convolution(*part(weights, "gain.weigh"), [(0, 0)], rectify=False, residual=False),
+            Convolution(*model.layer("gain.weigh"), [(0, 0)], shape.row, rectify=False, residual=False),
         ]
-        self._overview = Overview(weights)
-        self.features = self._layers[0].input
-        self._weights = np.zeros((BLOCK, _guided.BLEND_WEIGHTS, _guided.WIDTH), np.float32)
+        self._overview, self._before_overview = Overview(model), self._layers[shape.overview_before]
+        self._widths = shape.widths[:: _guided.TILE].copy()
+        self.weights = np.zeros((BLOCK, _guided.BLEND_WEIGHTS, shape.row), np.float32)
+
+    @property
+    def features(self) -> Floats:
+        return self._layers[0].input
 
     def __call__(self, candidates: Spectra) -> Spectra:
-        """The voice, from the `features` just written and the (candidate, frame, bin) of LOOKAHEAD frames before."""
         for layer, following in pairwise(self._layers):
             layer(following.input)
-            if layer is self._layers[OVERVIEW_BEFORE]:
+            if layer is self._before_overview:
                 self._overview.add_to(following.input)
-        self._layers[-1](self._weights)
+        self._layers[-1](self.weights)
         voice = np.empty(candidates.shape[1:], np.complex64)
-        _guided.blend(candidates, self._weights, voice)
+        _guided.blend(self._widths, candidates, self.weights, voice)
         return voice
 
     def forget(self) -> None:

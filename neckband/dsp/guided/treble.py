@@ -6,7 +6,6 @@ from neckband.arrays import Floats, Spectra
 from neckband.dsp._guided import BINS
 from neckband.dsp.guided import BLOCK
 from neckband.dsp.guided.delay import Delay
-from neckband.dsp.guided.gain import LOOKAHEAD
 
 GUIDE = slice(BINS * 5 // 8, BINS * 15 // 16)  # 5 to 7.5 kHz, where the same consonants sound
 MEMORY_FRAMES = 40
@@ -21,13 +20,13 @@ def power(spectra: Spectra) -> Floats:
 class Treble:
     """Keeps what stands above the background, as far as the wearer explains the rise just below 8 kHz."""
 
-    def __init__(self, bins: int) -> None:
+    def __init__(self, bins: int, lookahead: int) -> None:
         self._background = np.zeros(bins - GUIDE.start, np.float32)
         self._frames = 1e-6
-        self._late: Delay[Spectra] = Delay(LOOKAHEAD)
+        self._late: Delay[Spectra] = Delay(lookahead)
 
     def __call__(self, reference: Spectra, voice: Spectra | None) -> Spectra | None:
-        """For the frames LOOKAHEAD before those of `reference`, which are the voice's. None outside turns."""
+        """For the frames a lookahead before those of `reference`, which are the voice's. None outside turns."""
         late = self._late(reference[:, GUIDE.start :])
         heard = power(late)
         if voice is None:

@@ -3,17 +3,20 @@ import pytest
 from numpy.testing import assert_allclose
 
 from neckband.dsp import _network
-from neckband.dsp._guided import MARGIN, WIDTH
+from neckband.dsp._guided import MARGIN
 from neckband.dsp.guided import BLOCK
-from neckband.dsp.guided.gain import HIDDEN_TAPS
 from neckband.dsp.guided.layers import Convolution, Dense, Recurrent
+from neckband.separation.guided import shipped_model
+
+MODEL = shipped_model()
+WIDTH = MODEL.shape.row
 
 
 def normal(rng, *shape):
     return 0.3 * rng.standard_normal(shape, np.float32)
 
 
-@pytest.mark.parametrize(("inputs", "outputs"), [(1, 8), (37, 56), (148, 96)])
+@pytest.mark.parametrize(("inputs", "outputs"), [(1, 8), (37, 56), (148, 96), (5, 32), (5, 152)])
 def test_dense_is_a_matrix_product(inputs, outputs):
     rng = np.random.default_rng(0)
     x, matrix, bias = normal(rng, 5, inputs), normal(rng, inputs, outputs), normal(rng, outputs)
@@ -24,7 +27,7 @@ def test_the_recurrent_layer_carries_its_state_across_blocks():
     rng = np.random.default_rng(0)
     shapes = {"drive.weight": (5, 72), "drive.bias": (72,), "feedback.weight": (24, 72), "feedback.bias": (72,)}
     weights = {f"g.{name}": normal(rng, *shape) for name, shape in shapes.items()}
-    x, layer = normal(rng, 11, 5), Recurrent(weights, "g")
+    x, layer = normal(rng, 11, 5), Recurrent(MODEL._replace(weights=weights), "g")
     state, expected = np.zeros(24), []
     for frame in x:
         drive = np.split(frame @ weights["g.drive.weight"] + weights["g.drive.bias"], 3)
@@ -35,7 +38,7 @@ def test_the_recurrent_layer_carries_its_state_across_blocks():
     assert_allclose(np.vstack([layer(x[:4]), layer(x[4:])]), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("taps", HIDDEN_TAPS)
+@pytest.mark.parametrize("taps", MODEL.shape.hidden_taps)
 @pytest.mark.parametrize(("inputs", "residual"), [(16, True), (5, False)])
 def test_a_convolution_in_blocks_equals_one_over_the_whole(taps, inputs, residual):
     rng = np.random.default_rng(0)
@@ -43,7 +46,7 @@ def test_a_convolution_in_blocks_equals_one_over_the_whole(taps, inputs, residua
     x = np.zeros((4 * BLOCK, inputs, WIDTH), np.float32)
     x[..., MARGIN:-MARGIN] = normal(rng, 4 * BLOCK, inputs, WIDTH - 2 * MARGIN)
     layer, out = (
-        Convolution(matrix, bias, taps, rectify=residual, residual=residual),
+        Convolution(matrix, bias, taps, WIDTH, rectify=residual, residual=residual),
         np.zeros((len(x), 16, WIDTH), "f"),
     )
     for start in range(0, len(x), BLOCK):
@@ -67,7 +70,7 @@ def test_a_tap_outside_the_input_raises(tap):
 
 def test_band_means_go_out_and_come_back_to_their_own_positions():
     x = normal(np.random.default_rng(0), 3, 5, WIDTH)
-    means, added = np.empty((3, 5 * 12), np.float32), x.copy()
+    means, added = np.empty((3, 5 * (WIDTH - 2 * MARGIN) // 16), np.float32), x.copy()
     _network.band_means(x, MARGIN, means)
     assert_allclose(means, x[..., MARGIN:-MARGIN].reshape(3, -1, 16).mean(2), atol=1e-6)
     _network.add_to_bands(means, MARGIN, added)

@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 import soundfile
+from scipy.ndimage import maximum_filter1d
 
 from neckband import Layout, Separator, Tracks
+from scenes.life import LIVES, write_lives
 from scenes.render import KINDS, RATE, write_scenes
 from training.corpus import write_held_out
 
@@ -35,6 +37,14 @@ class Bench:
             write_scenes(folder, self.audio, seed, style=style)
         return scenes
 
+    def lives(self, seed: int = 0) -> list[Path]:
+        """The folders of the ten everyday scenes, rendered on first use."""
+        folder = self.cache / f"{self.audio.resolve().name}-life-{seed}"
+        scenes = [folder / f"{kind}-{seed}" for kind in LIVES]
+        if not (scenes[-1] / "truth.json").exists():
+            write_lives(folder, self.audio, seed)
+        return scenes
+
     def held_out(self) -> "Bench":
         """The same, with only the audio that training leaves out."""
         folder = self.cache / "held-out"
@@ -46,6 +56,11 @@ class Bench:
 def read(scene: Path, name: str = "mix", dtype: str = "float32") -> np.ndarray:
     """The "mix", as (sample, channel), or the truth: "self" or "ambient"."""
     return soundfile.read(scene / f"{name}.wav", dtype=dtype)[0]
+
+
+def speech_in(voice: np.ndarray) -> np.ndarray:
+    """Which samples of a true voice lie within 100 ms of its sound."""
+    return maximum_filter1d(np.abs(voice), RATE // 5) > 0.02 * np.abs(voice).max()
 
 
 def joined(scenes: Sequence[Path], seconds: int | None = None, dtype: str = "float32") -> np.ndarray:

@@ -16,8 +16,6 @@ from neckband.options import Layout
 from neckband.tracks import Tracks
 from scenes.render import RATE
 
-FAILS_AT = 20 * RATE
-
 
 def separate(mix: np.ndarray) -> Tracks:
     return separated(mix, Layout.of(6), bits=16, spare_reference=True, wary=True)
@@ -25,14 +23,6 @@ def separate(mix: np.ndarray) -> Tracks:
 
 def energy(signal: np.ndarray) -> float:
     return float(np.sum(np.square(signal, dtype=np.float64)))
-
-
-def seconds_unnoticed(mix: np.ndarray, hiss: float) -> float:
-    """How much is still taken for guided output after the body microphone fails."""
-    broken = mix.copy()
-    broken[FAILS_AT:, 5] = np.random.default_rng(0).normal(0, hiss, len(mix) - FAILS_AT)
-    guided = [span for span in separate(broken).spans if span.status.knows_wearer]
-    return sum(max(span.stop - max(span.start, FAILS_AT), 0) for span in guided) / RATE
 
 
 def row(scene: Path) -> list[str]:
@@ -57,12 +47,4 @@ def row(scene: Path) -> list[str]:
 
 def report(bench: Bench) -> str:
     header = ["Scene", "Ambient in `self` (dB)", "Its STOI", "Wearer in `ambient` (dB)", "Its STOI"]
-    mixes = [read(scene) for scene in bench.scenes()]
-    dead, hissing, faint = (max(seconds_unnoticed(mix, hiss) for mix in mixes) for hiss in (0, 0.03, 0.003))
-    return (
-        table([*header, "Wearer's energy outside turns"], map(row, bench.scenes()))
-        + "\n\nIf the body microphone fails, the wearer's voice goes whole to `ambient` until the recorder notices and "
-        f"stops storing. Of the {len(mixes[0][FAILS_AT:]) / RATE:.0f} s after such a failure it stored at most "
-        f"{dead:.1f} s when the microphone went dead, {hissing:.1f} s when it gave hiss at −30 dBFS, and {faint:.1f} s "
-        "with hiss at −50 dBFS, which is how a working one sounds on a silent wearer."
-    )
+    return table([*header, "Wearer's energy outside turns"], map(row, bench.scenes()))

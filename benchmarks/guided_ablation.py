@@ -1,7 +1,7 @@
 """What each stage of the guided engine is worth.
 
-Means over eight scenes of held-out audio. The first rows put other gains where the learned one stands, each with the
-same turns and feeding back into the beam in the same way. The last rows take one part from the shipped model without
+Live means over eight scenes of held-out audio. The first rows put other gains where the learned one stands, each
+feeding back into the beam and the cues in the same way. The last rows take one part from the shipped model without
 training it again, and so overstate that part's worth.
 """
 
@@ -15,38 +15,41 @@ import neckband
 from benchmarks.bench import Bench, read, table
 from benchmarks.guided_quality import HEADER, means
 from benchmarks.scoring import scored
-from neckband.dsp._guided import MARGIN, POSITIONS
-from neckband.dsp.guided import gain
+from neckband.dsp._guided import CANDIDATES, FEATURES, MARGIN
 from neckband.dsp.guided.delay import Delay
+from neckband.dsp.guided.gain import LearnedGain
+from neckband.separation import guided
 from scenes.score import RATE, decibels
 
-BEAM, AGILE_BEAM, FROM_BODY, REFERENCE = range(4)
-BINS_IN_POSITION = np.repeat([1, 4, 8], [128, 32, 32])
-AGILE_FEATURES, BODY_PHASE_FEATURES = slice(20, 24), slice(12, 14)
+BEAM, FROM_BODY, REFERENCE = map(CANDIDATES.index, ("beam", "from_body", "reference"))
+SNRS = [FEATURES.index(name) for name in ("beam_snr", "null_snr")]
+AGILE_AS_THE_BEAM = {"agile_over_beam": 0, "agile_cosine": 1, "agile_sine": 0, "agile_difference": -2}
+BODY_PHASE = [FEATURES.index(name) for name in ("body_cosine", "body_sine")]
 
 
-class Reference(gain.Gain):
+class Reference(LearnedGain):
     def __call__(self, candidates):
         return candidates[REFERENCE].copy()
 
 
-class BeamAlone(gain.Gain):
+class BeamAlone(LearnedGain):
     def __call__(self, candidates):
         return candidates[BEAM].copy()
 
 
-class Classical(gain.Gain):
+class Classical(LearnedGain):
     """A gain on the beam from its SNR, against the greater of the usual ambient power and that across the beam."""
 
-    def __init__(self, weights):
-        super().__init__(weights)
-        self.late, self.last = Delay(gain.LOOKAHEAD), np.zeros(POSITIONS)
-        self.bases = np.random.default_rng(0).uniform(0.1, 1, (16, POSITIONS))
+    def __init__(self, model):
+        super().__init__(model)
+        self.widths = model.shape.widths
+        self.late, self.last = Delay(model.shape.gain_lookahead), np.zeros(len(self.widths))
+        self.bases = np.random.default_rng(0).uniform(0.1, 1, (16, len(self.widths)))
 
     def __call__(self, candidates):
-        beam, across = np.exp2(self.features[:, :2, MARGIN:-MARGIN] / 0.2).transpose(1, 0, 2)
+        beam, across = np.exp2(self.features[:, SNRS, MARGIN:-MARGIN] / 0.2).transpose(1, 0, 2)
         gains = self.gains(self.late(beam / np.maximum(across, 1)) + 1e-3)
-        return (candidates[BEAM] * gains.repeat(BINS_IN_POSITION, axis=1)).astype(np.complex64)
+        return (candidates[BEAM] * gains.repeat(self.widths, axis=1)).astype(np.complex64)
 
 
 class LogMmse(Classical):
@@ -77,21 +80,23 @@ class Nmf(Classical):
         return 1 - 1 / model
 
 
-class NoAgileBeam(gain.Gain):
+class NoAgileBeam(LearnedGain):
     def __call__(self, candidates):
-        self.features[:, AGILE_FEATURES, MARGIN:-MARGIN] = np.array([0, 1, 0, -2])[:, None]
+        for name, value in AGILE_AS_THE_BEAM.items():
+            self.features[:, FEATURES.index(name), MARGIN:-MARGIN] = value
         return super().__call__(candidates[[BEAM, BEAM, FROM_BODY, REFERENCE]])
 
 
-class NoBodySound(gain.Gain):
+class NoBodySound(LearnedGain):
     def __call__(self, candidates):
-        self.features[:, BODY_PHASE_FEATURES] = candidates[FROM_BODY] = 0
+        self.features[:, BODY_PHASE] = candidates[FROM_BODY] = 0
         return super().__call__(candidates)
 
 
-class NoOverview(gain.Gain):
-    def __init__(self, weights):
-        super().__init__({**weights, "gain.gather.weight": 0 * weights["gain.gather.weight"]})
+class NoOverview(LearnedGain):
+    def __init__(self, model):
+        blind = {"gain.gather.weight": 0 * model.weights["gain.gather.weight"]}
+        super().__init__(model._replace(weights={**model.weights, **blind}))
 
 
 STAGES = {
@@ -99,7 +104,7 @@ STAGES = {
     "The beam alone": BeamAlone,
     "The beam and a LogMMSE gain": LogMmse,
     "The beam and NMF bases for the wearer": Nmf,
-    "**The learned gain**": gain.Gain,
+    "**The learned gain**": LearnedGain,
     "… without the agile beam": NoAgileBeam,
     "… with the body signal only as a guide": NoBodySound,
     "… without the overview": NoOverview,
@@ -108,13 +113,13 @@ STAGES = {
 
 def sdr_with_one_air_microphone(scene: Path) -> float:
     truth = read(scene, "self", "float64")
-    return decibels(truth, truth - neckband.separate(read(scene), RATE, air=[0], body=5).self)
+    return decibels(truth, truth - neckband.separate(read(scene), RATE, air=[0], body=5, live=True).self)
 
 
 def report(bench: Bench) -> str:
     scenes, rows = bench.held_out().scenes(), []
     for name, stage in STAGES.items():
-        with patch.object(gain, "Gain", stage):
-            five = means([scored(scene, neckband.separate(read(scene), RATE).self) for scene in scenes])
+        with patch.object(guided, "LearnedGain", stage):
+            five = means([scored(scene, neckband.separate(read(scene), RATE, live=True).self) for scene in scenes])
             rows.append([name, *five[:3], f"{np.mean([sdr_with_one_air_microphone(scene) for scene in scenes]):.1f}"])
     return table(["", *HEADER[:3], "SDR with one air microphone"], rows)

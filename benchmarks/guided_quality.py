@@ -1,12 +1,14 @@
 """The guided engine's quality.
 
-Default settings, from a cold start, scored by `scenes/score.py`. SDR is plain: nothing is rescaled, shifted or filtered
-in the separator's favour. Rejection is how far the ambient sound is down while the wearer is silent, capped at 60 dB.
-Training heard about two thirds of the audio behind the standard scenes, though never those scenes or their renderer's
-rooms; it heard none of the held-out audio. The design was steered by other seeds. FastMNMF2, the best peer, sees the
-whole file (1024/256, 50 iterations, 3 sources of 8 bases), and its source strongest in the body channel is scored.
-The ILRMA peer is that of "ILRMA's quality". The `pesq` package does not repeat on the workshop scene, where one and the
-same track can score tenths apart.
+Scored by `scenes/score.py`. Live is from a cold start, as the recorder has it; a file starts warm. SDR is plain:
+nothing is rescaled, shifted or filtered in the separator's favour. Rejection is how far the ambient sound is down while
+the wearer is silent, capped at 60 dB. Training heard most of the audio behind the standard scenes, though never those
+scenes or their renderer's rooms; it heard no speaker or noise file of the held-out audio. The design was steered by
+other seeds. The `pesq` package does not repeat on the workshop scene, where one track can score tenths apart.
+
+In the recorded scenes nothing is modelled: three 10 s takes from an outer and an in-ear microphone, with recorded noise
+added by their authors (Ohlenbusch, Rollwage and Doclo). Their system, of 1.4 M weights and 22 GMAC/s, was trained on
+that very sensor, and its output is given the gain that suits it best.
 """
 
 from pathlib import Path
@@ -14,7 +16,6 @@ from pathlib import Path
 import numpy as np
 
 import neckband
-from benchmarks import peers
 from benchmarks.bench import Bench, read, table
 from benchmarks.scoring import scored
 from scenes.score import RATE
@@ -23,9 +24,12 @@ STYLES = {"self_sdr": ".1f", "pesq": ".2f", "stoi": ".3f", "rejection": ".0f"}
 HEADER = ["Self SDR (dB)", "PESQ", "STOI", "Rejection (dB)"]
 
 
-def guided(scene: Path) -> dict[str, float]:
-    truth, tracks = read(scene, "self"), neckband.separate(read(scene), RATE)
-    return scored(scene, tracks.self) | {"in_turns": np.sum(truth[tracks.speaking] ** 2) / np.sum(truth**2)}
+def guided(scenes: list[Path], **settings) -> list[dict[str, float]]:
+    rows = []
+    for scene in scenes:
+        truth, tracks = read(scene, "self"), neckband.separate(read(scene), RATE, **settings)
+        rows.append(scored(scene, tracks.self) | {"in_turns": np.sum(truth[tracks.speaking] ** 2) / np.sum(truth**2)})
+    return rows
 
 
 def means(results: list[dict[str, float]]) -> list[str]:
@@ -33,21 +37,32 @@ def means(results: list[dict[str, float]]) -> list[str]:
     return [format(np.mean(columns[key]), style) if columns[key] else "" for key, style in STYLES.items()]
 
 
-def report(bench: Bench) -> str:
-    scenes, unheard = bench.scenes(), bench.held_out()
-    sets = {
-        "Standard scenes (seed 0)": scenes,
-        "Held-out audio (seeds 0 and 9)": unheard.scenes() + unheard.scenes(9),
-        "Monologue: no pauses, speaking from the first sample": bench.scenes(style="monologue"),
-        "Whisper": bench.scenes(style="whisper"),
-    }
-    results = {name: [guided(scene) for scene in folders] for name, folders in sets.items()}
-    standard = next(iter(results.values()))
+def recorded(scenes: list[Path]) -> str:
+    def published(scene: Path) -> np.ndarray:
+        theirs, truth = read(scene, "published", "float64"), read(scene, "self", "float64")
+        return theirs * (theirs @ truth) / (theirs @ theirs)
+
     methods = {
-        "The reference microphone, untouched": [scored(scene, read(scene)[:, 0]) for scene in scenes],
-        "pyroomacoustics ILRMA": [scored(scene, peers.ilrma(scene, bench.cache)) for scene in scenes],
-        "pyroomacoustics FastMNMF2": [scored(scene, peers.fastmnmf2(scene, bench.cache)) for scene in scenes],
-        "**Guided**": standard,
+        "The air microphone, untouched": [scored(scene, read(scene)[:, 0]) for scene in scenes],
+        "Guided, live": guided(scenes, air=[0], body=1, live=True),
+        "**Guided**, as files": guided(scenes, air=[0], body=1),
+        "The published system": [scored(scene, published(scene)) for scene in scenes],
+    }
+    return table(["Recorded scenes", *HEADER[:3]], ([name, *means(rows)[:3]] for name, rows in methods.items()))
+
+
+def report(bench: Bench) -> str:
+    scenes, unheard = bench.scenes(), bench.held_out().scenes() + bench.held_out().scenes(1)
+    results = {
+        "Standard scenes (seed 0), live": guided(scenes, live=True),
+        "Standard, as files": guided(scenes),
+        "Standard, live, `--body none`": guided(scenes, live=True, body="none"),
+        "Standard, as files, `--body none`": guided(scenes, body="none"),
+        "Held-out audio (seeds 0 and 1), live": guided(unheard, live=True),
+        "Held-out, as files": guided(unheard),
+        "Held-out, live, `--body none`": guided(unheard, live=True, body="none"),
+        "Monologue, live: no pauses, from the first sample": guided(bench.scenes(style="monologue"), live=True),
+        "Whisper, live": guided(bench.scenes(style="whisper"), live=True),
     }
     summary = [
         [
@@ -59,11 +74,11 @@ def report(bench: Bench) -> str:
         ]
         for name, rows in results.items()
     ]
-    each = ([scene.name.partition("-")[0], *means([row])] for scene, row in zip(scenes, standard, strict=True))
-    return "\n\n".join(
-        [
-            table(["Standard scenes", *HEADER], ([name, *means(rows)] for name, rows in methods.items())),
-            table(["Guided", *HEADER[:3], "Least SDR", "Least rejection", "Least energy in turns"], summary),
-            table(["Guided, scene by scene", *HEADER], each),
-        ]
-    )
+    standard = zip(scenes, next(iter(results.values())), strict=True)
+    tables = [
+        table(["Guided", *HEADER[:3], "Least SDR", "Least rejection", "Least energy in turns"], summary),
+        table(["Live, scene by scene", *HEADER], ([s.name.partition("-")[0], *means([row])] for s, row in standard)),
+    ]
+    if takes := sorted(mix.parent for mix in bench.audio.glob("recorded/*/mix.wav")):
+        tables.append(recorded(takes))
+    return "\n\n".join(tables)

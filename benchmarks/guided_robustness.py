@@ -1,8 +1,8 @@
 """The guided engine under faults and change.
 
-Mean self SDR over the standard scenes, each altered in one way. For the two changes, the first 16 s are swapped for
-something else, and what follows the wearer's next 5 s of speech is scored against the same stretch of an unaltered run;
-the lecture, where nobody has spoken by then, is left out. The silent wearer's scenes are of held-out audio.
+Mean self SDR, live, over the standard scenes, each altered in one way. For the two changes, the first 16 s are swapped
+for something else, and what follows the wearer's next 5 s of speech is scored against the same stretch of an unaltered
+run; the lecture, where nobody has spoken by then, is left out. The silent wearer's scenes are of held-out audio.
 """
 
 from collections.abc import Callable
@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import soundfile as sf
-from scipy.ndimage import maximum_filter1d
 from scipy.signal import resample_poly
 
 import neckband
-from benchmarks.bench import Bench, read, table
+from benchmarks.bench import Bench, read, speech_in, table
 from benchmarks.guided_quality import HEADER, means
 from benchmarks.scoring import scored
 from scenes.render import KINDS, render
@@ -27,7 +26,7 @@ SILENT_KINDS = {"lecture": "A lecture", "music": "Music", "workshop": "Chainsaws
 
 
 def voice(mix: np.ndarray, **settings) -> np.ndarray:
-    return neckband.separate(mix, RATE, **({"air": range(5), "body": 5} | settings)).self
+    return neckband.separate(mix, RATE, **({"air": range(5), "body": 5, "live": True} | settings)).self
 
 
 def with_body(mix: np.ndarray, gain: float = 1, shift: int = 0) -> np.ndarray:
@@ -35,7 +34,7 @@ def with_body(mix: np.ndarray, gain: float = 1, shift: int = 0) -> np.ndarray:
 
 
 def at_rate(mix: np.ndarray, rate: int) -> np.ndarray:
-    tracks = neckband.separate(resample_poly(mix, rate, RATE, window=("kaiser", 9)).clip(-1, 1), rate)
+    tracks = neckband.separate(resample_poly(mix, rate, RATE, window=("kaiser", 9)).clip(-1, 1), rate, live=True)
     return resample_poly(tracks.self, RATE, rate, window=("kaiser", 9))[: len(mix)]
 
 
@@ -47,6 +46,7 @@ ALTERATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "Body inverted": lambda mix: voice(with_body(mix, -1)),
     "Body 2 ms early": lambda mix: voice(with_body(mix, shift=-32)),
     "Body 2 ms late": lambda mix: voice(with_body(mix, shift=32)),
+    "30 dB quieter, on a DC offset of 0.1": lambda mix: voice(mix / 32 + 0.1) * 32,
     "At 44.1 kHz": lambda mix: at_rate(mix, 44100),
     "At 48 kHz": lambda mix: at_rate(mix, 48000),
 }
@@ -70,7 +70,7 @@ def changes(scenes: list[Path], others: list[Path]) -> str:
         mix, truth = read(scene), read(scene, "self", "float64")
         if not np.any(np.abs(truth[:CHANGE]) > 0.01 * np.abs(truth).max()):
             continue
-        speech = maximum_filter1d(np.abs(truth[CHANGE:]), RATE // 5) > 0.02 * np.abs(truth).max()
+        speech = speech_in(truth)[CHANGE:]
         after = slice(CHANGE + np.searchsorted(np.cumsum(speech), SETTLING), None)
         openings = mix[:CHANGE], mix[:CHANGE, [4, 3, 2, 1, 0, 5]], read(other)[:CHANGE]
         errors = [(truth - voice(np.vstack([opening, mix[CHANGE:]])))[after] for opening in openings]
@@ -95,7 +95,7 @@ def silent_scene(bench: Bench, kind: str) -> Path:
 def silent_wearer(bench: Bench) -> str:
     rows = []
     for kind, name in SILENT_KINDS.items():
-        tracks = neckband.separate(sf.read(silent_scene(bench, kind), dtype="float32")[0], RATE)
+        tracks = neckband.separate(sf.read(silent_scene(bench, kind), dtype="float32")[0], RATE, live=True)
         rows.append([name, f"{np.count_nonzero(tracks.speaking) / RATE:.2f}"])
     return table(["Ten minutes with a silent wearer", "Self track (s)"], rows)
 

@@ -2,6 +2,7 @@
 
 The whole `neckband separate` command, start-up and FLAC included, on one x86-64 thread, with the standard scenes laid
 end to end. The peer is pyroomacoustics' ILRMA as in "ILRMA's speed", timed on 40 s and scaled to the same length.
+The 40 s figure is the least of five runs.
 """
 
 import tempfile
@@ -13,7 +14,12 @@ from benchmarks.ilrma_speed import FRAME, HOP, pyroomacoustics_seconds
 from neckband.dsp.stft import Analysis
 from scenes.score import RATE
 
-CASES = [("Ten minutes", "normal", 600), ("Ten minutes of monologue", "monologue", 600), ("One hour", "normal", 3600)]
+CASES = [
+    ("40 s", "normal", 40),
+    ("Ten minutes", "normal", 600),
+    ("Ten minutes of monologue", "monologue", 600),
+    ("One hour", "normal", 3600),
+]
 
 
 def report(bench: Bench) -> str:
@@ -23,6 +29,7 @@ def report(bench: Bench) -> str:
     for name, style, seconds in CASES:
         with tempfile.TemporaryDirectory(dir=bench.cache) as folder:
             sf.write(f"{folder}/mix.wav", joined(bench.scenes(style=style), seconds, "int16"), RATE)
-            cpu, memory = command_cost([NECKBAND, "separate", f"{folder}/mix.wav", "-o", f"{folder}/out"])
+            command = [NECKBAND, "separate", f"{folder}/mix.wav", "-o", f"{folder}/out", "--force"]
+            cpu, memory = min(command_cost(command) for _ in range(5 if seconds < 60 else 1))
         rows.append([name, f"{cpu:.2f}", f"{peer * seconds:.0f}", f"1/{peer * seconds / cpu:.0f}", f"{memory:.0f}"])
     return table(["Input", "CPU (s)", "The peer's (s)", "Share of the peer's", "Peak memory (MB)"], rows)

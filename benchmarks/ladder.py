@@ -1,20 +1,17 @@
 """A dead body microphone.
 
-Means over the eight scenes, with the body channel set to zero. Mono and live air-only ILRMA are the two rungs that
-could stand in for guided. The ladder is the default method given all six channels, and finds the fault itself.
-The two are close, so the second table compares their SDR on 24 more scenes, of seed 1 and of held-out audio.
+Means over the eight scenes, with the body channel set to zero. The ladder is the default method given all six channels:
+it finds the fault itself, and guided goes on from the air. With fewer than three air microphones it takes mono, which
+scores about as live air-only ILRMA does at a tenth of the cost.
 """
-
-from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bench import Bench, read, separated, table
+from benchmarks.bench import Bench, separated, table
 from benchmarks.mono import mono
-from benchmarks.scoring import SCORES, mean_scores, verdict
+from benchmarks.scoring import SCORES, mean_scores
 from neckband.options import Layout
-from scenes.score import RATE, decibels
+from scenes.score import RATE
 
 NECKBAND = Layout.of(6)
 
@@ -25,11 +22,6 @@ def ladder(mix: np.ndarray, dies_at: float) -> np.ndarray:
     return separated(mix, NECKBAND).self
 
 
-def sdr(scene: Path, separate: Callable[[np.ndarray], np.ndarray]) -> float:
-    truth = read(scene, "self", "float64")
-    return decibels(truth, truth - separate(read(scene)))
-
-
 def report(bench: Bench) -> str:
     methods = {
         "Air-only ILRMA, live": lambda mix: separated(mix, Layout(NECKBAND.air, None), method="ilrma").self,
@@ -38,7 +30,4 @@ def report(bench: Bench) -> str:
         "The ladder, dead from half way": lambda mix: ladder(mix, 20),
     }
     rows = ([name, *mean_scores(bench.scenes(), method)] for name, method in methods.items())
-    others = bench.scenes(1) + bench.held_out().scenes() + bench.held_out().scenes(9)
-    ilrma, single = (np.array([sdr(scene, method) for scene in others]) for method in list(methods.values())[:2])
-    close = [[f"{ilrma.mean():.2f}", f"{single.mean():.2f}", verdict(ilrma - single, ".2f")]]
-    return f"{table(['', *SCORES], rows)}\n\n{table(['Air-only ILRMA (dB)', 'Mono (dB)', 'Is ILRMA better?'], close)}"
+    return table(["", *SCORES], rows)

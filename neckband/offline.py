@@ -17,10 +17,11 @@ from neckband.capture import layouts
 from neckband.capture.files import BLOCK, PIPE, Name, Recording
 from neckband.capture.samples import as_floats, checked, depth
 from neckband.core.methods import ABILITIES
+from neckband.core.output_names import LABELS, METADATA, OTHERS, PLOT
 from neckband.dsp.measures.labels import OtherSpeech
 from neckband.errors import NeckbandError
 from neckband.options import ARITHMETICS, MAX_RATE, METHODS, MIN_RATE, Arithmetic, Layout, Method, listed
-from neckband.outputs import LABELS, METADATA, OTHERS, PLOT, Outputs, identities, refuse_to_replace
+from neckband.outputs import Outputs, identities, refuse_to_replace
 from neckband.separation.ilrma.options import IlrmaOptions
 from neckband.separation.separator import Separator
 from neckband.separation.split import split

@@ -125,7 +125,8 @@ def record_on_exfat(board: Board) -> None:
     restart_with(board, store=f"{STICK}/neckband", rate=RATE, format="opus", segment_seconds=5)
     board.run(f"! neckband status && sudo mount {STICK}")
     board.wait_for(f"test $(find {STICK} -name ambient.opus | wc -l) -ge 3")
-    expect("resampled to 16000 Hz" in board.run("neckband status"), "a 48 kHz card gives 16 kHz Opus on exFAT")
+    card = json.loads(board.read("neckband status --json"))["card"]
+    expect((card["rate"], card["track_rate"]) == (3 * RATE, RATE), "a 48 kHz card gives 16 kHz Opus on exFAT")
     board.run("neckband delete --from -4s --yes && sudo systemctl stop neckband")
     board.run(f"neckband verify && neckband list && neckband export -o {STICK}/out")
     board.run(f"neckband pull {STORE} {STICK}/archive && neckband pull {STORE} {STICK}/archive")
@@ -183,4 +184,5 @@ def main(image: Path, folder: Path, scene_file: Path) -> None:
         remove(board)
 
 
-main(*map(Path, sys.argv[1:]))
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

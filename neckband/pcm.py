@@ -1,5 +1,6 @@
 """Between integer samples and floats at full scale ±1. Integers are int16, or int32 with the sample at the top."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from neckband.arrays import Floats
 Integers = NDArray[np.signedinteger[Any]]
 
 FLAC_MAX_CHANNELS = 8
+# On 32-bit ARM, NumPy 2.2's rint makes float32 values from 2²² up even, which would change loud 24-bit samples.
+ROUNDING_TYPE = np.float32 if sys.maxsize > 2**32 else np.float64
 FULL_SCALE = 0.999  # a sample this large counts as clipped,
 CLIPPED_SHARE = 0.001  # and a channel with this share of them as clipping
 
@@ -36,6 +39,6 @@ def floats(values: NDArray[Any]) -> Floats:
 def integers(samples: Floats, bits: int) -> Integers:
     """Rounded to 16 or 24 bits. libsndfile's own scaling is not a power of two in every version."""
     scale = 2 ** (bits - 1)
-    whole = samples * np.float32(scale)
+    whole = np.multiply(samples, scale, dtype=ROUNDING_TYPE)
     np.rint(whole, out=whole).clip(-scale, scale - 1, out=whole)
     return whole.astype(np.int16) if bits == 16 else whole.astype(np.int32) << 8

@@ -14,7 +14,7 @@ def encode(samples, sample_format):
     """Float (sample, slot) as the card's bytes."""
     bits = 16 if sample_format == "S16_LE" else 24
     scale = 2 ** (bits - 1)
-    words = np.ascontiguousarray(np.clip(np.rint(samples * float(scale)), -scale, scale - 1), "<i4")
+    words = np.ascontiguousarray(np.clip(np.rint(samples.astype(float) * scale), -scale, scale - 1), "<i4")
     if sample_format == "S24_3LE":
         return words.reshape(-1, 1).view(np.uint8)[:, :3].tobytes()
     return {"S16_LE": words.astype("<i2"), "S24_LE": words & 0xFFFFFF, "S32_LE": words << 8}[sample_format].tobytes()

@@ -37,7 +37,7 @@ def test_moments_match_numpy_even_on_a_large_offset(channels, length):
 def test_split_matches_numpy_to_the_bit_and_rounds_ties_to_even(bits, length):
     scale = 2 ** (bits - 1)
     pair = (np.random.default_rng(0).integers(-5 * scale, 5 * scale, (2, length)) / (4 * scale)).astype(np.float32)
-    whole, own = np.rint(pair.clip(-1, 1 - 1 / scale) * scale) / scale
+    whole, own = (np.rint(pair.clip(-1, 1 - 1 / scale).astype(float) * scale) / scale).astype(pair.dtype)
     ambient = (whole - own).clip(-1, 1 - 1 / scale)
     assert np.array_equal(_samples.split(*pair, bits), [whole - ambient, ambient])
 

@@ -12,7 +12,7 @@ def test_both_tracks_fit_and_sum_to_the_reference_whatever_the_estimate(bits):
     own, ambient = split((reference / scale).astype(np.float32), voice.astype(np.float32), bits)
     assert own.dtype == ambient.dtype == np.float32
     steps = np.array([own, ambient], np.float64) * scale
-    assert np.array_equal(steps, np.rint(steps)) and -scale <= steps.min() and steps.max() < scale
+    assert np.array_equal(steps, np.rint(steps.astype(float))) and -scale <= steps.min() and steps.max() < scale
     assert np.array_equal(steps.sum(axis=0), reference)
     assert not own[voice == 0].any()
     fits = (np.abs(voice) < 0.99) & (np.abs(reference / scale - voice) < 0.99)

@@ -9,7 +9,7 @@ import soundfile
 
 from neckband.config import OPUS_RATES, ConfigError
 from neckband.storage.write import libopus
-from neckband.storage.write.encoder import OpusEncoder
+from neckband.storage.write.encoder import FlacEncoder, OpusEncoder
 
 
 def tone(count, rate):
@@ -25,6 +25,16 @@ def finished(samples, is_speech, rate=16000):
     encoder.add(samples)
     encoder.finish()
     return encoder
+
+
+def test_flac_keeps_the_last_bit_of_loud_24_bit_samples():
+    samples = (np.random.default_rng(0).integers(-(2**23), 2**23, (5000, 1)) / 2**23).astype(np.float32)
+    encoder = FlacEncoder(16000, 1, 24)
+    encoder.add(samples)
+    encoder.take()
+    encoder.finish()
+    encoder.release()
+    assert np.array_equal(decoded(encoder), samples)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -28,6 +28,8 @@ def main() -> None:
         parser.error(f"{args.audio} holds no wearers/*.flac. docs/training.md describes the folder.")
     # One thread for us and the peers alike. This must precede the import of NumPy.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # these would hold the peers to older, slower kernels
+        os.environ.pop(name, None)
     from benchmarks.bench import Bench
 
     args.cache.mkdir(parents=True, exist_ok=True)

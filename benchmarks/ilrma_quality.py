@@ -1,9 +1,7 @@
 """ILRMA's quality.
 
 Means over the eight scenes of seed 0; the defaults were chosen on seed 1. CPU is seconds per second of audio on one
-x86-64 thread. The quiet rows scale the input down by 40 dB, in float, and the output back up. pyroomacoustics' ILRMA
-has the first paper's frames (512, with a hop of 256), 100 iterations and 10 bases per source. Its source that is
-strongest in the body channel is scored, and its CPU is in the next section.
+x86-64 thread. The quiet rows scale the input down by 40 dB, in float, and the output back up.
 """
 
 import time
@@ -12,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import peers
 from benchmarks.bench import Bench, read, separated, table
 from benchmarks.scoring import scored
 from neckband.options import ARITHMETICS, Arithmetic, Layout
@@ -73,8 +70,6 @@ def report(bench: Bench) -> str:
         return np.array([result[key] for result in results[run]])
 
     styles = {"self_sdr": ".1f", "stoi": ".3f", "pesq": ".2f", "rejection": ".0f", "cpu": ".3f"}
-    theirs = [scored(scene, peers.ilrma(scene, bench.cache)) for scene in bench.scenes()]
-    peer = [format(np.nanmean([row[key] for row in theirs]), styles[key]) if key != "cpu" else "" for key in styles]
     quality = [
         [name, *(format(np.nanmean(column(run, key)), style) for key, style in styles.items())]
         for name, run in RUNS.items()
@@ -87,7 +82,7 @@ def report(bench: Bench) -> str:
         arithmetics.append([name, *(f"{figure:.2f}" for figure in figures), f"{column(fixed, 'cpu').mean():.3f}"])
     return "\n\n".join(
         [
-            table(HEADER, [["pyroomacoustics", *peer], *quality]),
+            table(HEADER, quality),
             table(["Self SDR (dB)", "Float", "Fixed", "Largest gap in one scene", "CPU, fixed"], arithmetics),
         ]
     )

@@ -11,17 +11,16 @@ PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 # The modules that have a `report(bench)`, in the order of the page.
 TOPICS = {
+    "Beside the peers": ["side_by_side", "speed"],
     "Guided": [
         "guided_quality",
-        "guided_peers",
         "guided_life",
         "guided_sensor",
-        "guided_speed",
         "guided_robustness",
         "guided_ablation",
         "crossover",
     ],
-    "ILRMA": ["ilrma_quality", "ilrma_speed"],
+    "ILRMA": ["ilrma_quality"],
     "Mono": ["mono", "ladder"],
     "The papers": ["first_paper", "second_paper"],
     "Files and interfaces": ["files", "interfaces", "setup_body"],

@@ -25,6 +25,7 @@ TOPICS = {
     "The papers": ["first_paper", "second_paper"],
     "Files and interfaces": ["files", "interfaces", "setup_body"],
     "The recorder and store": ["endurance", "resampling", "store_size", "opus", "store_crashes", "store_year"],
+    "Reports": ["report_accuracy", "report_speed"],
     "ARM": ["arm"],
 }
 SECTIONS = [name for names in TOPICS.values() for name in names]

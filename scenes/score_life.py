@@ -39,11 +39,17 @@ def wearer_silent(truth: dict[str, Any], length: int) -> np.ndarray:
     return silent
 
 
-def others_f1(truth: dict[str, Any], got: np.ndarray) -> tuple[int, int]:
-    """Its numerator and denominator."""
-    want = mask(truth["others"], len(got))
-    clear = wearer_silent(truth, len(got)) & (maximum_filter1d(want, RATE // 2) == minimum_filter1d(want, RATE // 2))
-    return 2 * (want & got & clear).sum(), (want & clear).sum() + (got & clear).sum()
+def others_truth(truth: dict[str, Any], length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where others speak, and which samples are scored."""
+    want = mask(truth["others"], length)
+    steady = maximum_filter1d(want, RATE // 2) == minimum_filter1d(want, RATE // 2)
+    return want, wearer_silent(truth, length) & steady
+
+
+def f1_parts(want: np.ndarray, scored: np.ndarray, got: np.ndarray) -> tuple[int, int]:
+    """The numerator and the denominator."""
+    want, got = want & scored, got & scored
+    return 2 * int(np.count_nonzero(want & got)), int(np.count_nonzero(want) + np.count_nonzero(got))
 
 
 def tally(scene: Path, out: Path, sums: dict[str, np.ndarray]) -> None:
@@ -61,7 +67,7 @@ def tally(scene: Path, out: Path, sums: dict[str, np.ndarray]) -> None:
     silent = wearer_silent(truth, len(true))
     sums[f"{group}: false turns (s a silent hour)"] += 3600 * (turns & silent).sum(), silent.sum()
     if "others" in truth and (out / "others.txt").exists():
-        sums["other speech: F1"] += others_f1(truth, labels(out / "others.txt", len(true)))
+        sums["other speech: F1"] += f1_parts(*others_truth(truth, len(true)), labels(out / "others.txt", len(true)))
 
 
 def run(scenes: list[Path], command: str) -> dict[str, float]:

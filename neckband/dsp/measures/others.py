@@ -17,7 +17,7 @@ from neckband.dsp.measures.features import Features
 from neckband.errors import NeckbandError
 
 ZERO = np.zeros((), np.float32)
-BEGINS_ABOVE, ENDS_BELOW = 1.0, -0.5  # log odds. The gap keeps one stretch of speech from breaking into many
+BEGINS_ABOVE, ENDS_BELOW = 2.0, 0.0  # log odds. The gap keeps one stretch of speech from breaking into many
 
 
 class OthersModel(NamedTuple):

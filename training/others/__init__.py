@@ -1,0 +1,1 @@
+"""The recipe for the detector of other people's speech."""

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from click.testing import CliRunner
+from neckband.capture.slot_profile import profile_slots
 
 from benchmarks.bench import Bench, read, table
 from neckband.capture.layouts import with_body_checked
-from neckband.capture.measures import measure
 from neckband.cli.setup import command
 from neckband.config import Config, load
 from neckband.diagnostics.doctor import LISTEN_SECONDS
@@ -56,7 +56,7 @@ def report(bench: Bench) -> str:
             outcomes.update(shuffled_setup(mix, slots, rng) for slots in (6, 8) * 5)
             objections.append(objects(mix))
             for part in mix.reshape(-1, LISTEN_SECONDS * RATE, 6):
-                faults.append(any(finding.level == "fault" for finding in judge(measure(part, RATE), Config())))
+                faults.append(any(finding.level == "fault" for finding in judge(profile_slots(part, RATE), Config())))
         counts = [f"{outcomes[name]} of {outcomes.total()}" for name in ("found", "asks", "wrong")]
         rows.append([style, *counts, *(f"{sum(flags)} of {len(flags)}" for flags in (objections, faults))])
     return table(["Speech", "Found", "Asks", "Wrong", "`separate` objects", "`doctor` finds a fault"], rows)

@@ -25,7 +25,7 @@ class Overrun(Exception):
 
 
 def track_rate(card_rate: int, config: Config) -> int:
-    """For a config that names no rate: the card's, or else the highest below it that the store's format holds."""
+    """The tracks' rate when the config names none: the card's, or the next lower that the store's format holds."""
     if config.format == "opus":
         return max(rate for rate in OPUS_RATES if rate <= card_rate)
     return min(card_rate, HIGHEST_RATE)
@@ -36,6 +36,7 @@ def rate_choices(offered: Offer, config: Config) -> list[tuple[int, int]]:
     wanted = config.rate or (LOWEST_RATE if offered.converts else None)
 
     def drawbacks(pair: tuple[int, int]) -> tuple[int, ...]:
+        """Worst first: upsampling, a needlessly fast card, an uneven ratio, 44.1 kHz, and then any higher rate."""
         card_rate, rate = pair
         return max(rate - card_rate, 0), card_rate > HIGHEST_RATE, card_rate % rate > 0, rate == 44100, card_rate
 
@@ -44,7 +45,7 @@ def rate_choices(offered: Offer, config: Config) -> list[tuple[int, int]]:
 
 
 def open_pcm(device: str, channels: int, rate: int, sample_format: str) -> Any:
-    """The card may grant something else without a word: compare `info()`."""
+    """The card may silently grant other settings, so check them with `info()`."""
     alsa = library()
     try:
         return alsa.PCM(
@@ -79,6 +80,7 @@ def negotiate(config: Config) -> tuple[Any, int]:
 
 
 def refusal(config: Config, offered: Offer) -> CardError:
+    """The error for a card that opens with none of the settings that the config allows."""
     card, least, most = f"the sound card {config.device}", offered.channels[0], offered.channels[-1]
     if most < config.least_channels:
         return TooFewChannels(
@@ -144,7 +146,7 @@ class AlsaSource:
 
     @property
     def held_seconds(self) -> float:
-        """Of sound that has left the card, and that the next read begins with."""
+        """How much sound has left the card and waits in the resampler. The next read begins with it."""
         return self._resampler.held_seconds if self._resampler else 0
 
     @property
@@ -165,7 +167,7 @@ class AlsaSource:
         return samples
 
     def record(self, seconds: float) -> Floats:
-        """For a look at the microphones, where an overrun does not matter."""
+        """Reads this many seconds to check the microphones with. It ignores overruns."""
         blocks, wanted = [], max(1, round(seconds * self.rate))
         while wanted > 0:
             try:

@@ -58,7 +58,7 @@ class Unsupported(CardError):
 
 
 class Rejected(CardError):
-    """Some drivers advertise a rate or a format, and refuse it only when it is set. Another may still work."""
+    """The driver refused a rate or a format that it advertises. Another may still work."""
 
 
 class Card(NamedTuple):
@@ -101,7 +101,7 @@ def library() -> Any:
 
 
 def explain(device: str, failure: Exception) -> CardError:
-    """pyalsaaudio keeps only the text of the error number."""
+    """The error that names a failure's cause and cure. It matches text, since pyalsaaudio drops the error number."""
     reason = str(failure).removesuffix(f" [{device}]")
     missing = reason in map(os.strerror, (errno.ENOENT, errno.ENODEV, errno.ENXIO))
     # ALSA looks a card's id up through its control device, so a card that we may not open seems absent.

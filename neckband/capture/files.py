@@ -20,7 +20,7 @@ Name = str | os.PathLike[str]
 
 PIPE = "-"
 BLOCK, PIPE_BLOCK = 1 << 15, 1 << 12  # samples; a live writer overruns if it is kept waiting for long
-# FFmpeg takes channels out of Ogg's order. That is undone for libsndfile and SoX, which never put them in it.
+# FFmpeg reorders an Ogg file's channels as surround sound. libsndfile and SoX write them unsorted, so we undo that.
 UNSORTED_OGG = re.compile(rb"OggS(?!.*(Lav[cf]|opusenc)).*(libsndfile|by SoX|OpusTags....libopus )", re.DOTALL)
 OGG_ORDER = {3: "021", 5: "02134", 6: "021453", 7: "0215643", 8: "02167453"}
 
@@ -40,7 +40,7 @@ class Recording(contextlib.ExitStack):
             self.push(stack.pop_all())
 
     def depth(self) -> int:
-        """The bits that the tracks need, 16 or 24. A file with only 16 in a wider container is read through to tell."""
+        """The bits that the tracks need, 16 or 24. A wider file is read through, since it may use only 16."""
         if (narrow := all(file.sound.fits_16_bits for file in self._files)) or self.piped or PIPE in self._names:
             return 16 if narrow else 24
         with Recording(self._names) as again:
@@ -101,7 +101,7 @@ class _File:
 
 
 def _open_libsndfile(file: int, stack: contextlib.ExitStack) -> Sound | None:
-    """It loads in a fraction of FFmpeg's time, and is on the board."""
+    """Tried before FFmpeg: it loads far sooner, and the board has it. None if it cannot read the file."""
     if (head := os.pread(file, 12, os.lseek(file, 0, os.SEEK_SET)))[:4] not in (b"fLaC", b"FORM", b"RIFF"):
         return None
     try:

@@ -1,11 +1,11 @@
-"""Holds a recording's channel layout against what its channels carry."""
+"""Checks a recording's channel layout against what its channels carry."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from neckband.arrays import Floats
-from neckband.capture.measures import Measures, measure, passes_for_air, plain_body, slots_of
+from neckband.capture.slot_profile import SlotProfile, passes_for_air, plain_body, profile_slots, slots_of
 from neckband.dsp._samples import is_plain
 from neckband.errors import NeckbandError
 from neckband.options import MAX_AIR, Layout, listed, spelled
@@ -14,8 +14,8 @@ LOOK_SECONDS = 10  # for advice
 CHECK_SECONDS = 4  # at a time, while separating
 
 
-def look(blocks: Iterable[Floats], rate: int, seconds: float = LOOK_SECONDS) -> Measures | None:
-    """Measure the next blocks. None if there are none."""
+def look(blocks: Iterable[Floats], rate: int, seconds: float = LOOK_SECONDS) -> SlotProfile | None:
+    """Profiles the next `seconds` of the blocks. None if there are none."""
     taken, wanted = [], seconds * rate
     for block in blocks:
         taken.append(block)
@@ -24,21 +24,21 @@ def look(blocks: Iterable[Floats], rate: int, seconds: float = LOOK_SECONDS) -> 
     if not taken:
         return None
     samples = np.concatenate(taken)
-    return measure(samples if is_plain(samples) else np.nan_to_num(samples, copy=False, posinf=0, neginf=0), rate)
+    return profile_slots(samples if is_plain(samples) else np.nan_to_num(samples, copy=False, posinf=0, neginf=0), rate)
 
 
-def found_layout(measures: Measures) -> Layout | None:
-    """The layout, if the body microphone is plain."""
-    body = plain_body(measures)
-    return None if body is None else Layout(tuple(slots_of(measures, "air")[:MAX_AIR]), body)
+def found_layout(profile: SlotProfile) -> Layout | None:
+    """The layout, if one channel is clearly the body microphone."""
+    body = plain_body(profile)
+    return None if body is None else Layout(tuple(slots_of(profile, "air")[:MAX_AIR]), body)
 
 
-def advice(measures: Measures) -> str | None:
+def advice(profile: SlotProfile) -> str | None:
     """For a channel count that has no default: the options that the channels themselves suggest, if they do."""
-    count, air, idle = len(measures["slots"]), slots_of(measures, "air"), slots_of(measures, "constant")
-    if layout := found_layout(measures):
+    count, air, idle = len(profile["slots"]), slots_of(profile, "air"), slots_of(profile, "constant")
+    if layout := found_layout(profile):
         finding = f"Channel {layout.body} sounds like the body microphone"
-    elif air and all(passes_for_air(measures, slot) for slot in range(count) if slot not in idle):
+    elif air and all(passes_for_air(profile, slot) for slot in range(count) if slot not in idle):
         layout, finding = Layout(tuple(air[:MAX_AIR]), None), "None sounds like a body microphone"
     else:
         return None
@@ -61,17 +61,17 @@ def with_body_checked(blocks: Iterable[Floats], rate: int, body: int, notes: lis
             yield block
             if sum(map(len, taken)) >= CHECK_SECONDS * rate:
                 break
-        if (measures := look(taken, rate)) is None:
+        if (profile := look(taken, rate)) is None:
             break
         taken.clear()
-        if body in slots_of(measures, "air"):
-            if layout := found_layout(measures):
+        if body in slots_of(profile, "air"):
+            if layout := found_layout(profile):
                 raise NeckbandError(
                     f"channel {layout.body} is plainly the body microphone, not channel {body}.\n"
                     f"Add {spelled(layout.air, layout.body)}, or --body {body} to insist."
                 )
-            doubted.append(passes_for_air(measures, body))
-        elif slots_of(measures, "air"):
+            doubted.append(passes_for_air(profile, body))
+        elif slots_of(profile, "air"):
             yield from source
             return
     if doubted and all(doubted):

@@ -14,7 +14,7 @@ QUALITY = "MQ"  # about 100 dB against aliases
 class Resampler:
     """Filters the slots that hold microphones. The others, which only the meters show, keep every nth sample.
 
-    So does a microphone that gives a constant: the filter's ripple would hide that it is stuck.
+    A microphone that gives a constant is not filtered either: the filter's ripple would hide that it is stuck.
     """
 
     def __init__(self, card_rate: int, rate: int, slots: int, microphones: Sequence[int]) -> None:

@@ -38,7 +38,7 @@ def depth(blocks: Iterable[Floats]) -> int:
 
 
 def checked(blocks: Iterable[Floats], rate: int, layout: Layout, gain_db: float, endless: bool) -> Iterator[Floats]:
-    """The blocks with the gain applied. Stops at what the tracks could not sum to."""
+    """The blocks with the gain applied. Raises at NaN, infinity or a peak past full scale, and if there are too few."""
     source, count, gain = iter(blocks), 0, 10 ** (gain_db / 20)
     for block in source:
         if not -1 <= float(block.min()) * gain <= float(block.max()) * gain <= 1:  # NaN fails this too

@@ -16,7 +16,7 @@ GLANCE_STEP = 32  # samples, in the check that nothing has moved
 
 
 class SlotAligner:
-    """Finds the rotation from where the idle slots lie. When that is not plain, the last rotation stands."""
+    """Finds the rotation from where the idle slots lie. When that is unclear, it keeps the last rotation."""
 
     def __init__(self, idle: Sequence[int]) -> None:
         self._idle = np.array(idle, np.intp)
@@ -30,7 +30,7 @@ class SlotAligner:
         some = np.concatenate([samples[::GLANCE_STEP], samples[-GLANCE_STEP * 8 :]])  # a rotation lasts to the end
         if spread(some.T[(self._idle + self.rotation) % slots]).max() <= IDLE_SPREAD:
             return self._undo(samples)
-        # The end of the block tells the present rotation. Judge by as long a stretch as has just one.
+        # The end of the block tells the present rotation. Use the longest tail in which it does not change.
         for tail in (len(samples), 64, 16, LEAST_EVIDENCE):
             rotation = self._plain_rotation(samples[-tail:], exact=tail < 64)
             if rotation is not None:
@@ -62,7 +62,7 @@ class SlotAligner:
 
 
 def is_constant(slot: Floats) -> bool:
-    """Three samples settle it for a live microphone, so the rest are seldom read."""
+    """Whether every sample is equal. A working microphone differs in three samples, so the rest are seldom read."""
     return not len(slot) or bool(slot[0] == slot[len(slot) // 2] == slot[-1] and (slot == slot[0]).all())
 
 

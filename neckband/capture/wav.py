@@ -1,4 +1,4 @@
-"""Uncompressed WAV, RF64 and W64, read by what they hold: libraries believe a length that a power cut left short."""
+"""Reads uncompressed WAV, RF64 and W64 to the end. Libraries trust the header, which a power cut leaves short."""
 
 import itertools
 import os
@@ -29,10 +29,11 @@ class Sound(NamedTuple):
     length: int | None  # samples, if that is known before reading
     claimed: int | None  # samples, by the header
     blocks: Callable[[int], Iterator[Floats]]
-    slack: int = 0  # samples by which a sound file may fall short of the claim
+    slack: int = 0  # samples by which an undamaged file may fall short of `claimed`
 
 
 def open_wav(stream: BinaryIO, note: Callable[[str], None]) -> Sound | None:
+    """None if the stream is not uncompressed WAV. `note` is told of any guess about the samples."""
     if (riff := stream.read(12))[:4] not in (b"RIFF", b"RF64", b"BW64", b"riff"):
         return None
     head, counted, step = ("<4s12xQ", 24, 8) if riff[:4] == b"riff" else ("<4sI", 0, 2)  # W64's sizes count the head
@@ -71,14 +72,14 @@ def open_wav(stream: BinaryIO, note: Callable[[str], None]) -> Sound | None:
 
     def blocks(length: int) -> Iterator[Floats]:
         if (kind, width) == (PCM, 4):
-            return map(pcm.floats, _at_the_top(read(length), read(length) if seekable else None, bits, note))
+            return map(pcm.floats, _left_aligned(read(length), read(length) if seekable else None, bits, note))
         return map(pcm.floats, read(length))
 
     claimed = claimed // align if seekable and claimed < 1 << 62 else None
     return Sound(rate, channels, width <= 2, None if size is None else size // align, claimed, blocks)
 
 
-def _at_the_top(source: Iterator[Any], ahead: Iterator[Any] | None, bits: int, note: Callable[[str], None]) -> Any:
+def _left_aligned(source: Iterator[Any], ahead: Iterator[Any] | None, bits: int, note: Callable[[str], None]) -> Any:
     """WAV puts 24 bits at the top of 32, and arecord's S24_LE at the bottom. Only the samples tell them apart."""
     if ahead is None:
         source, ahead = itertools.tee(source)

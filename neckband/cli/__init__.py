@@ -36,6 +36,8 @@ UNLISTED = ("free",)  # run by other commands, not by people
 
 
 class Commands(click.Group):
+    """The commands of `COMMANDS`, each imported only when it runs."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -89,6 +89,7 @@ def command(
 def shown(
     catalog: Catalog, wanted: Range, tracks: tuple[str, ...], identities: list[Any], last: int
 ) -> Iterator[Audio | Gap]:
+    """The timeline of what is about to be deleted, up to segment `last`."""
     for step in steps(catalog, wanted, tracks, identities):
         segment, record = step.cut.segment, step.cut.segment.record
         if record.sequence > last:  # it has closed since the plan was made

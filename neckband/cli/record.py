@@ -15,6 +15,8 @@ JOURNAL_PRIORITIES = {logging.INFO: 6, logging.WARNING: 4}
 
 
 class JournalFormat(logging.Formatter):
+    """Prefixes each line with its priority, as systemd's journal reads it."""
+
     def format(self, record: logging.LogRecord) -> str:
         return f"<{JOURNAL_PRIORITIES.get(record.levelno, 3)}>{super().format(record)}"
 

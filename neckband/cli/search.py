@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from neckband.study.transcripts.folders import Folder
 
 
-class Found(NamedTuple):
+class FoundLine(NamedTuple):
     """A line as it is reported."""
 
     band: str
@@ -65,21 +65,21 @@ def command(
         click.echo("No line holds that." if terms else "Nothing was said in that range.", err=True)
 
 
-def in_stores(searches: dict[str, Search]) -> Iterator[Found]:
+def in_stores(searches: dict[str, Search]) -> Iterator[FoundLine]:
     for band, search in searches.items():
         for line, conversation in search:
-            yield Found(band, line.utc, line.clock_sure, None, line.seconds, line.who, conversation, line.text)
+            yield FoundLine(band, line.utc, line.clock_sure, None, line.seconds, line.who, conversation, line.text)
 
 
-def in_folders(folders: Sequence["Folder"], terms: Sequence[str]) -> Iterator[Found]:
+def in_folders(folders: Sequence["Folder"], terms: Sequence[str]) -> Iterator[FoundLine]:
     for folder in folders:
         for line in folder.lines():
             if all(term in folded(line.text) for term in terms):
                 utc, sure = folder.time_at(line.utc) or (None, None)
-                yield Found(folder.name, utc, sure, round(line.utc, 3), line.seconds, line.who, None, line.text)
+                yield FoundLine(folder.name, utc, sure, round(line.utc, 3), line.seconds, line.who, None, line.text)
 
 
-def print_lines(lines: Iterator[Found], band_width: int) -> int:
+def print_lines(lines: Iterator[FoundLine], band_width: int) -> int:
     count, unsure = 0, False
     for line in lines:
         band = f"{line.band:<{band_width}}  " if band_width else ""
@@ -93,8 +93,8 @@ def print_lines(lines: Iterator[Found], band_width: int) -> int:
     return count
 
 
-def print_json(lines: Iterator[Found]) -> int:
-    """As they are found, since a study's lines may not fit in memory."""
+def print_json(lines: Iterator[FoundLine]) -> int:
+    """Prints lines as they are found, since a study's lines may not fit in memory. Returns their count."""
     count = 0
     for line in lines:
         utc = None if line.utc is None else iso(line.utc)

@@ -116,7 +116,7 @@ def command(
 def store_tasks(
     store: Path, output: Path, cluster: str | None, start: str | None, stop: str | None, identity: tuple[Path, ...]
 ) -> list["Task"]:
-    """A lone take goes to the folder itself, as a lone file does."""
+    """One task for each take in the range. A single take is written to `output` itself, as a single file is."""
     from neckband.batch import Task
     from neckband.cli.store_options import open_ranges
     from neckband.files.stored import takes_in

@@ -10,7 +10,7 @@ import click
 import numpy as np
 
 from neckband.capture import cards
-from neckband.capture.measures import Measures, measure, plain_body
+from neckband.capture.slot_profile import SlotProfile, plain_body, profile_slots
 from neckband.cli import channels
 from neckband.cli.doctor import row
 from neckband.config import HIGHEST_RATE, LOWEST_RATE, MOST_SLOTS, Config, config_path, load, save
@@ -62,18 +62,18 @@ def command(
     else:
         with unit.stopped() if manages else contextlib.nullcontext():
             survey = hear_card(config, count, yes)
-    found = plain_body(survey.measures)
-    show_slots(survey.measures, found)
+    found = plain_body(survey.profile)
+    show_slots(survey.profile, found)
     if body is None:
-        body = ask_for_body(survey.measures, yes) if found is None else found
+        body = ask_for_body(survey.profile, yes) if found is None else found
     config = setup.mapped(config, survey, air, body)
     config = dataclasses.replace(config, rate=config.rate or choose_rate(setup.own_rate(config, survey), yes))
-    for finding in microphones.judge(survey.measures, config):
+    for finding in microphones.judge(survey.profile, config):
         click.echo(row(finding))
     save(config, path)
     click.echo(f"\nWrote {path}.")
     if manages:
-        if user := unit.admit_caller():
+        if user := unit.add_caller_to_group():
             click.echo(f"Added {user} to the group {unit.NAME}. Log in again for that to count.")
         unit.enable()
         click.echo("The service is running, and starts at every boot. `neckband status` shows how it does.")
@@ -117,7 +117,7 @@ def choose_rate(own: int | None, yes: bool) -> int | None:
 
 
 def hear_card(config: Config, count: int | None, yes: bool) -> setup.Survey:
-    if not yes:  # before the card opens, or its buffer would hold the wait
+    if not yes:  # before the card opens, or the wait would fill its buffer
         click.pause("Put the band on, with the body sensor on the skin, then press any key.")
     parts = []
     with setup.open_all_slots(config, count) as source:
@@ -125,20 +125,20 @@ def hear_card(config: Config, count: int | None, yes: bool) -> setup.Survey:
         for request, seconds in ("Please be quiet", QUIET_SECONDS), ("Now talk as you usually do", SPEECH_SECONDS):
             click.echo(f"{request}, for {seconds} seconds...")
             parts.append(source.record(seconds))
-    return setup.Survey(measure(np.concatenate(parts), source.rate), source.rate)
+    return setup.Survey(profile_slots(np.concatenate(parts), source.rate), source.rate)
 
 
-def show_slots(measures: Measures, body: int | None) -> None:
+def show_slots(profile: SlotProfile, body: int | None) -> None:
     click.echo("\nslot   peak  sounds like")
-    for number, slot in enumerate(measures["slots"]):
+    for number, slot in enumerate(profile["slots"]):
         peak = "" if slot["kind"] == "constant" else f"{slot['peak_db']:.0f} dB"
         click.echo(f"{number:4}{peak:>7}  {'body microphone' if number == body else KINDS[slot['kind']]}")
     click.echo()
 
 
-def ask_for_body(measures: Measures, yes: bool) -> int | Literal["none"]:
-    guess = setup.likeliest_body(measures)
-    choice = click.Choice([*map(str, range(len(measures["slots"]))), "none"], case_sensitive=False)
+def ask_for_body(profile: SlotProfile, yes: bool) -> int | Literal["none"]:
+    guess = setup.likeliest_body(profile)
+    choice = click.Choice([*map(str, range(len(profile["slots"]))), "none"], case_sensitive=False)
     question, usual = "No slot is plainly the body microphone. Which is it", None if guess is None else str(guess)
     problem = (
         f"cannot tell which slot is the body microphone{'' if guess is None else f'; perhaps {guess}'}.\n"
@@ -148,7 +148,7 @@ def ask_for_body(measures: Measures, yes: bool) -> int | Literal["none"]:
 
 
 def ask(prompt: Callable[[], Answer], yes: bool, problem: str) -> Answer:
-    """With nobody there to answer, the question becomes an error that names the option."""
+    """Prompts. With --yes or with no terminal, it raises `problem`, which names the option to give instead."""
     try:
         if not yes:
             return prompt()

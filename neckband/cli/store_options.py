@@ -60,7 +60,7 @@ def read_keys(paths: tuple[Path, ...]) -> list[Any]:
 
 
 def open_ranges(store: Path | None, start: str | None, stop: str | None) -> list[tuple[Catalog, Range]]:
-    """Of one store, or of each in a folder of stores."""
+    """The store, or each in a folder of stores, with the range looked up in it."""
     now = Now.by(read_clock())
     asked = parse_range(start, stop, now.utc)
     return [(catalog, look_up(catalog, asked, now)) for catalog in open_stores(store or config.load().store)]

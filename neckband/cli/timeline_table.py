@@ -11,7 +11,7 @@ from neckband.storage.read.timeline import Audio, Gap
 
 
 @dataclass
-class Row:
+class TableRow:
     """One line of the table."""
 
     first: int | None
@@ -41,9 +41,9 @@ def print_timeline(items: Iterable[Audio | Gap]) -> None:
         click.echo(UNSURE)
 
 
-def _rows(items: Iterable[Audio | Gap]) -> Iterator[Row]:
-    """With each run of like segments as one."""
-    row: Row | None = None
+def _rows(items: Iterable[Audio | Gap]) -> Iterator[TableRow]:
+    """The rows, with each run of like segments joined into one."""
+    row: TableRow | None = None
     for new in map(_row, items):
         alike = row and (row.what, row.sure, row.last) == (new.what, new.sure, (new.first or 0) - 1)
         if (
@@ -65,9 +65,9 @@ def _rows(items: Iterable[Audio | Gap]) -> Iterator[Row]:
         yield row
 
 
-def _row(item: Audio | Gap) -> Row:
+def _row(item: Audio | Gap) -> TableRow:
     if isinstance(item, Gap):
-        return Row(
+        return TableRow(
             item.first, item.last, item.utc, item.clock_sure, item.seconds, f"gap: {item.cause}", item.clock_step
         )
     segment, start, stop = item
@@ -82,4 +82,4 @@ def _row(item: Audio | Gap) -> Row:
     place = record.sequence, record.sequence, record.time_at(start), record.clock_sure
     size = segment.size * (stop - start) // sum(end - begin for begin, end in record.kept())
     step = record.clock_step * (not start)
-    return Row(*place, (stop - start) / record.rate, what, step, size, not start, stop == record.samples)
+    return TableRow(*place, (stop - start) / record.rate, what, step, size, not start, stop == record.samples)

@@ -58,7 +58,7 @@ def run_on_cluster(
 
 
 class _Opaque:
-    """Keeps a piece from Dask, which takes tuples and dataclasses apart to look for its own objects."""
+    """Hides a piece from Dask, which takes tuples and dataclasses apart to look for its own objects."""
 
     def __init__(self, index: int, piece: Any) -> None:
         self.index, self.piece = index, piece

@@ -30,7 +30,7 @@ WORDS = {
     "key_device": "button switch",
     "key_code": "button",
 }
-SAME_WORD = 0.8  # of difflib's ratio: a slip of the fingers
+SAME_WORD = 0.8  # difflib's ratio above which two words differ only by a typing error
 
 
 def meant_key(typed: str, keys: Collection[str]) -> str | None:

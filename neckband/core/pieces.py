@@ -13,7 +13,7 @@ Tell = Callable[[float, float | None], None]  # how much of a piece is done, and
 
 
 def cores() -> int:
-    """Those that this process may use, which under a batch system are not all of the machine's."""
+    """How many cores this process may use. Under a batch system that is fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -14,6 +14,8 @@ MIX, VOICE, TURNS = (Path(__file__).with_name(name) for name in ("mix.flac", "vo
 
 
 class Scene(NamedTuple):
+    """The built-in recording, with the true tracks and turns."""
+
     mix: Floats  # (sample, channel): five air microphones, then the body one
     voice: Floats  # the wearer at the reference microphone
     ambient: Floats  # the rest of the reference microphone

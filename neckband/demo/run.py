@@ -12,6 +12,8 @@ from neckband.offline import Progress, Report, separate_file
 
 
 class Result(NamedTuple):
+    """What the demo separated, and how well."""
+
     report: Report
     sdr: dict[str, tuple[float, float]]  # dB, before and after, for each track
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from neckband.capture import cards
 from neckband.diagnostics.doctor import Doctor
 from neckband.service import board
-from neckband.service.runtime import note
+from neckband.service.runtime import read_or_empty
 
 PACKAGES = ("neckband", "numpy", "soundfile", "pyalsaaudio", "pyrage", "click")
 PRIVATE = {"speaking", "own_seconds", "quiet_hours", "paused", "age_recipients"}  # "paused" may quote the quiet hours
@@ -23,13 +23,13 @@ def text(doctor: Doctor) -> str:
         "findings": [finding._asdict() for finding in doctor.findings],
         "versions": {"python": platform.python_version()} | {name: installed.get(name) for name in PACKAGES},
         "system": platform.platform(),
-        "model": note(Path("/proc/device-tree/model")).rstrip("\0"),
+        "model": read_or_empty(Path("/proc/device-tree/model")).rstrip("\0"),
         "board": board.readings(),
         "cards": [card._asdict() for card in cards.cards()],
         "config": doctor.config and dataclasses.asdict(doctor.config),
         "encrypted": doctor.config and bool(doctor.config.age_recipients),
         "status": doctor.status,
-        "microphones": doctor.measures,
+        "microphones": doctor.profile,
     }
     return KEYS.sub("(key removed)", json.dumps(_public(report), indent=2, default=str)) + "\n"
 

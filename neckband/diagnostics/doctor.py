@@ -8,7 +8,7 @@ from typing import Any
 
 from neckband.capture.alsa import AlsaSource
 from neckband.capture.cards import CardError
-from neckband.capture.measures import Measures, measure
+from neckband.capture.slot_profile import SlotProfile, profile_slots
 from neckband.config import LOWEST_RATE, Config, ConfigError, config_path, load
 from neckband.diagnostics import machine, microphones
 from neckband.diagnostics.findings import Finding, fault, from_message, note, ok
@@ -27,7 +27,7 @@ class Doctor:
         self._config_file, self._overrides, self._ask_to_speak = config_file, overrides, ask_to_speak
         self.config: Config | None = None
         self.status: dict[str, Any] | None = None  # of the service, if it runs
-        self.measures: Measures | None = None
+        self.profile: SlotProfile | None = None
         self.findings: list[Finding] = []
         self._locked_out = False
         self._rate = LOWEST_RATE
@@ -117,7 +117,7 @@ class Doctor:
         try:
             with AlsaSource(config) as source:
                 yield self._card(config, source.channels, source.card_rate, source.rate, source.sample_format)
-                yield from self._listen(config, lambda: measure(source.record(LISTEN_SECONDS), source.rate))
+                yield from self._listen(config, lambda: profile_slots(source.record(LISTEN_SECONDS), source.rate))
         except NeckbandError as error:
             kind = error.kind if isinstance(error, CardError) else "no ALSA"
             yield from_message("card", kind, error, "Install libasound2-dev, then install neckband again.")
@@ -127,12 +127,12 @@ class Doctor:
         resampled = f", resampled to {rate} Hz" * (rate != card_rate)
         return ok("card", f"{config.device}, {channels} slots, {card_rate} Hz, {sample_format}{resampled}")
 
-    def _listen(self, config: Config, listen: Callable[[], Measures]) -> Iterator[Finding]:
+    def _listen(self, config: Config, listen: Callable[[], SlotProfile]) -> Iterator[Finding]:
         self._ask_to_speak()
         verdicts = []
         for _ in range(LISTENS):
-            self.measures = listen()
-            verdicts.append(verdict := microphones.judge(self.measures, config))
+            self.profile = listen()
+            verdicts.append(verdict := microphones.judge(self.profile, config))
             if not any(finding.check == "body" and finding.level != "ok" for finding in verdict):
                 break
         else:  # the wearer was never heard, and one listen alone may mislead

@@ -9,7 +9,7 @@ class Finding(NamedTuple):
     check: str
     level: Literal["ok", "note", "fault"]  # a note is something that could not be checked, or that deserves a look
     detail: str
-    fault: str = ""  # a lasting name, as in docs/troubleshooting.md
+    fault: str = ""  # the fault's stable name, as in docs/troubleshooting.md
     cure: str = ""
 
 

@@ -1,9 +1,9 @@
-"""Holds what the slots carry against what the config says that they are."""
+"""Checks the config's channel map against what the slots carry."""
 
 import statistics
 from collections.abc import Iterable, Iterator
 
-from neckband.capture.measures import Measures, passes_for_air, plain_body, slots_of
+from neckband.capture.slot_profile import SlotProfile, passes_for_air, plain_body, slots_of
 from neckband.config import Config
 from neckband.diagnostics.findings import Finding, fault, note, ok
 from neckband.pcm import CLIPPED_SHARE
@@ -18,32 +18,32 @@ PRESS = "Press the sensor flat on bare skin, just behind and below the ear, and 
 REMAP = "Run `sudo neckband setup`"
 
 
-def judge(measures: Measures, config: Config) -> list[Finding]:
-    if wrong := _wrong_map(measures, config):
+def judge(profile: SlotProfile, config: Config) -> list[Finding]:
+    if wrong := _wrong_map(profile, config):
         return [wrong, note("air", "not checked: the map is wrong")]
     body = "no body microphone" if config.body is None else f"body {config.body}"
     idle = f"; idle {_listed(config.idle)}" if config.idle else ""
-    found = [ok("map", f"air {_listed(config.air)}; {body}{idle}"), _air(measures, config), *_gain(measures, config)]
-    return found if config.body is None else [*found, _body(measures, config, config.body)]
+    found = [ok("map", f"air {_listed(config.air)}; {body}{idle}"), _air(profile, config), *_gain(profile, config)]
+    return found if config.body is None else [*found, _body(profile, config, config.body)]
 
 
-def hears_voice(measures: Measures, body: int | None) -> bool:
-    return body is not None and measures["slots"][body]["own_seconds"] >= VOICE_SECONDS
+def hears_voice(profile: SlotProfile, body: int | None) -> bool:
+    return body is not None and profile["slots"][body]["own_seconds"] >= VOICE_SECONDS
 
 
-def _wrong_map(measures: Measures, config: Config) -> Finding | None:
-    if config.least_channels > (count := len(measures["slots"])):
+def _wrong_map(profile: SlotProfile, config: Config) -> Finding | None:
+    if config.least_channels > (count := len(profile["slots"])):
         detail = f"the config names slot {config.least_channels - 1}, but the card is open with {count} slots."
         return fault("map", "too few channels", detail, f"{REMAP}, or `sudo systemctl restart neckband` after an edit.")
-    alike, found = slots_of(measures, "air"), plain_body(measures)
+    alike, found = slots_of(profile, "air"), plain_body(profile)
     if config.body is not None and config.body in alike:
-        strangers = [slot for slot in slots_of(measures, "odd", "hiss") if slot in config.air]
-        if strangers == [found] or (len(strangers) == 1 and passes_for_air(measures, config.body)):
-            air = [config.body if slot == strangers[0] else slot for slot in config.air]
-            detail = f"slot {strangers[0]} sounds like the body microphone, and slot {config.body} like an air one."
-            by_hand = f", or set body = {strangers[0]} and air = {air} in the config" if set(air) <= set(alike) else ""
+        unlike = [slot for slot in slots_of(profile, "odd", "hiss") if slot in config.air]
+        if unlike == [found] or (len(unlike) == 1 and passes_for_air(profile, config.body)):
+            air = [config.body if slot == unlike[0] else slot for slot in config.air]
+            detail = f"slot {unlike[0]} sounds like the body microphone, and slot {config.body} like an air one."
+            by_hand = f", or set body = {unlike[0]} and air = {air} in the config" if set(air) <= set(alike) else ""
             return fault("map", "body and air swapped", detail, f"{REMAP}{by_hand}.")
-    body_is_elsewhere = config.body in slots_of(measures, "air", "constant") and found not in (None, *config.air)
+    body_is_elsewhere = config.body in slots_of(profile, "air", "constant") and found not in (None, *config.air)
     if body_is_elsewhere:
         return fault("map", "wrong channel map", f"the body microphone is in slot {found}.", f"{REMAP}.")
     if busy := [slot for slot in config.idle if slot in alike]:
@@ -51,8 +51,8 @@ def _wrong_map(measures: Measures, config: Config) -> Finding | None:
     return None
 
 
-def _air(measures: Measures, config: Config) -> Finding:
-    slots = {slot: measures["slots"][slot] for slot in config.air}
+def _air(profile: SlotProfile, config: Config) -> Finding:
+    slots = {slot: profile["slots"][slot] for slot in config.air}
     kinds = [found["kind"] for found in slots.values()]
     usual_db = statistics.median_high(found["level_db"] for found in slots.values())
     symptoms = {}
@@ -73,8 +73,8 @@ def _air(measures: Measures, config: Config) -> Finding:
     return fault("air", "dead air microphone", f"{detail}.", cure)
 
 
-def _gain(measures: Measures, config: Config) -> Iterator[Finding]:
-    slots = {slot: measures["slots"][slot] for slot in config.microphones}
+def _gain(profile: SlotProfile, config: Config) -> Iterator[Finding]:
+    slots = {slot: profile["slots"][slot] for slot in config.microphones}
     peak_db = max(found["peak_db"] for found in slots.values())
     clipped = [
         slot for slot, found in slots.items() if found["clipped"] >= CLIPPED_SHARE and found["kind"] != "constant"
@@ -84,7 +84,7 @@ def _gain(measures: Measures, config: Config) -> Iterator[Finding]:
             "Lower the capture gain with `alsamixer` until `neckband meters` peaks near -12 dB; `sudo alsactl store`."
         )
         yield fault("gain", "clipping", f"slot {_listed(clipped)} reaches full scale.", cure)
-    elif hears_voice(measures, config.body) and (
+    elif hears_voice(profile, config.body) and (
         low := [
             slot for slot, found in slots.items() if found["peak_db"] < LOW_PEAK_DB and found["kind"] in ("air", "odd")
         ]
@@ -95,17 +95,17 @@ def _gain(measures: Measures, config: Config) -> Iterator[Finding]:
         yield ok("gain", f"the highest peak is {peak_db:.0f} dBFS")
 
 
-def _body(measures: Measures, config: Config, body: int) -> Finding:
-    kind = measures["slots"][body]["kind"]
+def _body(profile: SlotProfile, config: Config, body: int) -> Finding:
+    kind = profile["slots"][body]["kind"]
     if kind == "constant":
         return fault("body", "dead body microphone", f"slot {body} is silent or stuck.", "Check its cable and power.")
-    if passes_for_air(measures, body):
+    if passes_for_air(profile, body):
         return fault("body", OFF_SKIN, f"slot {body} hears the room as the air microphones do.", PRESS)
-    if hears_voice(measures, body):
+    if hears_voice(profile, body):
         return ok("body", "it hears the wearer")
-    if measures["nearness_db"] > NEAR_DB and not measures["slots"][body]["own_seconds"]:
+    if profile["nearness_db"] > NEAR_DB and not profile["slots"][body]["own_seconds"]:
         return fault("body", OFF_SKIN, f"the air microphones hear the wearer, but slot {body} does not.", PRESS)
-    if kind == "hiss" and set(config.air) & set(slots_of(measures, "air", "odd")):
+    if kind == "hiss" and set(config.air) & set(slots_of(profile, "air", "odd")):
         return fault("body", OFF_SKIN, f"slot {body} gives only hiss while the air microphones hear sound.", PRESS)
     return note("body", f"no voice reached slot {body}. If the wearer spoke, that means: {OFF_SKIN}.", PRESS)
 

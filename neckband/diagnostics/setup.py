@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from neckband.capture import alsa, cards, layouts
 from neckband.capture.files import Name, Recording
-from neckband.capture.measures import Measures, plain_body, slots_of
+from neckband.capture.slot_profile import SlotProfile, plain_body, slots_of
 from neckband.capture.slots import IDLE_SPREAD
 from neckband.config import LOWEST_RATE, MOST_SLOTS, PRESETS, Config
 from neckband.diagnostics.microphones import hears_voice
@@ -23,19 +23,19 @@ IDLE_PEAK_DB = 20 * math.log10(IDLE_SPREAD / 2)
 class Survey(NamedTuple):
     """What the slots carried, and the card's rate."""
 
-    measures: Measures
+    profile: SlotProfile
     rate: int
 
 
 def check_writable(path: Path) -> None:
-    """Before the wearer is put to any trouble."""
+    """Fails early, before the wearer is asked to speak."""
     folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))  # noqa: PTH110
     if not os.access(folder, os.W_OK):
         raise NeckbandError(f"no permission to write {path}.\nRun `sudo neckband setup`, or name a file with --config.")
 
 
 def for_device(config: Config, device: str) -> Config:
-    """The config with what belonged to another card forgotten."""
+    """The config for this device. If that is another card, the old rate, channel count and format are dropped."""
     if device == config.device:
         return config
     preset = next((preset for preset in PRESETS.values() if preset["device"] == device), {})
@@ -45,7 +45,7 @@ def for_device(config: Config, device: str) -> Config:
 
 
 def open_all_slots(config: Config, channels: int | None) -> alsa.AlsaSource:
-    """With no channel map yet, and at the card's own rate, so that every slot is treated alike."""
+    """Opens the card with no channel map and at its own rate, so that every slot is treated alike."""
     offered = cards.offer(config.device)
     if channels is None:
         counts = [count for count in offered.channels if count <= MOST_SLOTS]
@@ -56,16 +56,16 @@ def open_all_slots(config: Config, channels: int | None) -> alsa.AlsaSource:
 
 
 def hear_file(name: Name) -> Survey:
-    """The first stretch in which the wearer speaks; failing that, the one that says the most."""
+    """Surveys the first stretch in which the wearer speaks, or else the one that identifies the most slots."""
     try:
         with Recording([name]) as recording:
             if recording.channels > MOST_SLOTS:
                 raise NeckbandError(f"it has {recording.channels} channels. The recorder takes at most {MOST_SLOTS}.")
-            blocks, stretches = recording.blocks(), list[Measures]()
-            while len(stretches) < LOOKS and (measures := layouts.look(blocks, recording.rate, LOOK_SECONDS)):
-                if hears_voice(measures, plain_body(measures)):
-                    return Survey(measures, recording.rate)
-                stretches.append(measures)
+            blocks, stretches = recording.blocks(), list[SlotProfile]()
+            while len(stretches) < LOOKS and (profile := layouts.look(blocks, recording.rate, LOOK_SECONDS)):
+                if hears_voice(profile, plain_body(profile)):
+                    return Survey(profile, recording.rate)
+                stretches.append(profile)
         if not stretches:
             raise NeckbandError("it holds no samples. Record ten seconds in which the wearer speaks.")
     except NeckbandError as error:
@@ -74,10 +74,10 @@ def hear_file(name: Name) -> Survey:
     return Survey(best, recording.rate)
 
 
-def likeliest_body(measures: Measures) -> int | None:
+def likeliest_body(profile: SlotProfile) -> int | None:
     """A guess to offer when it is not plain: the dullest of the slots that are unlike the rest."""
-    odd = slots_of(measures, "odd")
-    return min(odd, key=lambda slot: measures["slots"][slot]["brightness_db"]) if odd else None
+    odd = slots_of(profile, "odd")
+    return min(odd, key=lambda slot: profile["slots"][slot]["brightness_db"]) if odd else None
 
 
 def own_rate(config: Config, survey: Survey) -> int | None:
@@ -87,12 +87,12 @@ def own_rate(config: Config, survey: Survey) -> int | None:
 
 def mapped(config: Config, survey: Survey, air: Sequence[int] | None, body: int | Literal["none"]) -> Config:
     """The config with its channel map filled in. All its other settings stay."""
-    measures, count = survey.measures, len(survey.measures["slots"])
-    air = air or [slot for slot in slots_of(measures, "air", "odd") if slot != body][:MAX_AIR]
+    profile, count = survey.profile, len(survey.profile["slots"])
+    air = air or [slot for slot in slots_of(profile, "air", "odd") if slot != body][:MAX_AIR]
     if not air:
         raise NeckbandError("no air microphone heard anything.\nCheck the cables, and the mutes in `alsamixer`.")
     layout = Layout.of(count, air, body)
-    still = (slot for slot, found in enumerate(measures["slots"]) if found["peak_db"] <= IDLE_PEAK_DB)
+    still = (slot for slot, found in enumerate(profile["slots"]) if found["peak_db"] <= IDLE_PEAK_DB)
     return dataclasses.replace(
         config,
         channels=count,

@@ -35,7 +35,7 @@ def enable() -> None:
     _run("systemctl", "restart", NAME)
 
 
-def admit_caller() -> str | None:
+def add_caller_to_group() -> str | None:
     """Adds whoever ran sudo to the service's group, and returns their name."""
     if (user := os.environ.get("SUDO_USER", "root")) == "root":
         return None

@@ -11,6 +11,8 @@ from neckband.dsp.tiles import TILE, tiled, untiled
 
 
 class Demixer:
+    """Holds W, applies it to a mixture, and updates it."""
+
     def __init__(self, arithmetic: Float, matrices: Spectra) -> None:
         """`matrices` is (bin, source, channel)."""
         self.arithmetic = arithmetic

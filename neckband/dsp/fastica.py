@@ -13,6 +13,8 @@ LEAST_INDEPENDENCE = 1e-5  # the share of the second signal's power that the fir
 
 
 class FastIca:
+    """Refines a guess at the speech in a noisy signal, a block at a time."""
+
     def __init__(self, rate: int) -> None:
         self._stride = rate * WINDOW_SECONDS // POINTS
         self._points = np.zeros((2, 0), np.float32)

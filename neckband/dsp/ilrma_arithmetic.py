@@ -19,6 +19,8 @@ ROW_BITS = 27
 
 
 class Float:
+    """ILRMA in float32. Numbers are stored as they are, so `bits` is ignored."""
+
     kernels = _ilrma
     dtype: type[np.number[Any]] = np.float32
     wide: type[np.number[Any]] = np.float32  # for sums
@@ -46,6 +48,8 @@ class Float:
 
 
 class Fixed(Float):
+    """ILRMA in int32, with `bits` after the point. Each row of a demixing matrix has its own exponent."""
+
     kernels = _ilrma_fixed
     dtype = np.int32
     wide = np.int64

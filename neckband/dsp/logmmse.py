@@ -4,20 +4,20 @@ import numpy as np
 
 from neckband.arrays import Flags, Floats
 from neckband.dsp._logmmse import Enhancer
-from neckband.dsp.stft import DC_BINS, Analysis, Synthesis
+from neckband.dsp.stft import DC_BINS, Analysis, Synthesis, fast_fft_size
 
 HOP_SECONDS = 0.016  # cext/logmmse.c counts time in these
 HOPS_PER_FRAME = 3
 SPEECH_BAND_HZ = 150, 4000
 LOWEST_VOICE_HZ = 70
-QUICK_SIZES = [factors << octave for octave in range(2, 6) for factors in (32, 36, 40, 45, 48, 54, 60)]  # for the FFT
+HOP_FACTORS = 1, 9, 5, 45, 3, 27, 15  # seven sizes an octave, which keeps the hop within 6% of HOP_SECONDS
 
 
 class LogMmse:
     """Takes speech out of noise in one channel, a block at a time."""
 
     def __init__(self, rate: int, fixed: bool = False) -> None:
-        self.hop = min(QUICK_SIZES, key=lambda size: abs(size - HOP_SECONDS * rate))
+        self.hop = fast_fft_size(HOP_SECONDS * rate, HOP_FACTORS)
         frame = HOPS_PER_FRAME * self.hop
         self.lag = frame - self.hop
         self._analysis, self._synthesis = Analysis(1, frame, self.hop, from_offset=True), Synthesis(1, frame, self.hop)

@@ -16,6 +16,8 @@ LEAST = 2.0**-20  # a factor that reached zero could never grow again
 
 
 class SourceModel:
+    """Holds the factors z, t and v, and updates them."""
+
     def __init__(self, arithmetic: Float, bases: Floats, activations: Floats, partition: Floats | None = None) -> None:
         """t is (source, basis, bin) and v (source, basis, frame). With z, (source, basis, 1), they have one source."""
         self.arithmetic = arithmetic

@@ -3,12 +3,21 @@
 Analysis then synthesis returns the input `frame - hop` samples late. The hop must divide the frame at least twice.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from neckband.arrays import Floats, Spectra
 from neckband.dsp._samples import overlap_add, windowed
 
 DC_BINS = 2  # a Hann window puts a constant offset into these, and no others
+ODD_FACTORS = [3**threes * 5**fives for threes in range(8) for fives in range(6)]
+
+
+def fast_fft_size(samples: float, odd_factors: Sequence[int] = ODD_FACTORS, *, round_down: bool = False) -> int:
+    """The nearest size that the FFT is fast at: one of `odd_factors` times a power of two."""
+    sizes = (odd << power for odd in odd_factors for power in range(18))
+    return min((size for size in sizes if size <= samples or not round_down), key=lambda size: abs(size - samples))
 
 
 def hann(frame: int) -> Floats:

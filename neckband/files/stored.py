@@ -21,11 +21,11 @@ from neckband.storage.read.catalog import Catalog, Range
 from neckband.storage.read.keys import Keys
 
 TRACK = "raw"
-LONGEST_GAP_SECONDS = 60  # that is filled with silence
+LONGEST_GAP_SECONDS = 60  # a longer gap ends the take, and a shorter one is filled with silence
 TAKE_SECONDS = 3600  # after which a new take begins, so that a day spreads over many workers
 
 
-class Part(NamedTuple):
+class TakePart(NamedTuple):
     """Samples of one segment."""
 
     at: int  # samples from the start of the take
@@ -44,12 +44,12 @@ class Take(NamedTuple):
     store: Path
     band: str
     first: Record
-    parts: list[Part]
+    parts: list[TakePart]
     keys: Keys
 
     @property
     def name(self) -> str:
-        """By the band's local time. The segment's number tells takes apart where the clock was wrong."""
+        """The take's start in the band's local time, and its segment, in case the clock was wrong."""
         offset, begun = self.first.utc_offset, datetime.fromtimestamp(self.first.time_at(self.parts[0].start), UTC)
         local = begun.astimezone(None if offset is None else timezone(timedelta(seconds=offset)))
         return f"{local:%Y-%m-%d_%H%M%S}_seg{self.first.sequence}"
@@ -110,7 +110,7 @@ def takes_in(catalog: Catalog, wanted: Range, keys: Keys) -> list[Take]:
             if not takes or (at := _place_in(takes[-1], record, start)) is None:
                 takes.append(Take(catalog.path, catalog.name, record, [], keys))
                 at = 0
-            takes[-1].parts.append(Part(at, record.sequence, start, stop))
+            takes[-1].parts.append(TakePart(at, record.sequence, start, stop))
     return [take for take in takes if take.parts[-1].end >= SHORTEST_SECONDS * take.first.rate]
 
 

@@ -27,7 +27,7 @@ class Backlog:
         self.end += len(samples)
 
     def read(self, channels: tuple[int, ...], start: int, stop: int) -> Floats:
-        """(channel, sample), good until the next `release`. Past the end it is silent, at each DC offset."""
+        """(channel, sample), valid until the next `release`. Past the end, each channel holds its DC offset."""
         leading = channels == self._channels[: len(channels)]
         rows = slice(len(channels)) if leading else [self._channels.index(channel) for channel in channels]
         held = self._samples[rows, start - self._origin : min(stop, self.end) - self._origin]

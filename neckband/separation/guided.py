@@ -16,7 +16,7 @@ from neckband.dsp.guided.gain import LearnedGain
 from neckband.dsp.guided.model import Model
 from neckband.dsp.guided.stages import Stages
 from neckband.dsp.guided.treble import Treble
-from neckband.dsp.stft import Analysis, Synthesis
+from neckband.dsp.stft import Analysis, Synthesis, fast_fft_size
 from neckband.separation.engine import Estimate
 from neckband.separation.sensor import SensorWatch
 from neckband.tracks import Health
@@ -35,8 +35,8 @@ def shipped_model() -> Model:
 
 
 def hop_for(rate: int) -> int:
-    """About 16 ms at any rate, so that a bin means the same pitch, with small prime factors for a fast FFT."""
-    return next(hop for hop in range(int(rate / HOPS_PER_SECOND), 0, -1) if 30**12 % hop == 0)
+    """About 16 ms at any rate, so that a bin means the same pitch."""
+    return fast_fft_size(rate / HOPS_PER_SECOND, round_down=True)
 
 
 class Guided:
@@ -84,7 +84,7 @@ class Guided:
         """With zeros for a missing body sensor, and for the bins that a low rate lacks."""
         spectra = self._analysis(samples)
         if self._watch and samples[-1, 0] == samples[-1, -1] and not np.ptp(samples[-1]):
-            spectra[-1] = 0  # stuck is as good as dead, but would leave rounding errors that pass for a signal
+            spectra[-1] = 0  # a stuck sensor's rounding errors would pass for a signal
         if spectra.shape == self._block_shape:
             return spectra
         padded = np.zeros(self._block_shape, np.complex64)

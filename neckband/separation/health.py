@@ -18,7 +18,7 @@ from neckband.pcm import CLIPPED_SHARE, FULL_SCALE
 from neckband.tracks import WORKING, Health
 
 WINDOWS_PER_SECOND = 4
-PATIENCE = 8  # windows of evidence before a slow change of mind
+PATIENCE = 8  # windows of evidence before a channel's health changes, unless that is urgent
 SHORTEST_WINDOW = 256  # samples; fewer prove nothing
 AUDIBLE_POWER = 1e-6  # −60 dBFS: what another channel must hear before a constant one is marked
 FADE_SAMPLES, FADE_RANGE = 32, 2.5 / 2**15  # a signal that ends within two 16-bit steps faded out; it did not die
@@ -108,11 +108,11 @@ class HealthMonitor:
         best = likeness.max(axis=1).tolist()
         if max(best) < ALIKE:
             return None
-        witness = best.index(max(best))
+        clearest = best.index(max(best))
 
         def hears_it_with_a_delay(row: int) -> bool:
-            lagged = np.correlate(centred[row], centred[witness, self._reach : -self._reach]) / centred.shape[1]
-            return bool(np.abs(lagged).max() > UNRELATED * level[row] * level[witness])
+            lagged = np.correlate(centred[row], centred[clearest, self._reach : -self._reach]) / centred.shape[1]
+            return bool(np.abs(lagged).max() > UNRELATED * level[row] * level[clearest])
 
         return [row for row in range(air) if best[row] < UNRELATED and not hears_it_with_a_delay(row)]
 
@@ -120,7 +120,7 @@ class HealthMonitor:
         return any(row.any() and not _is_hiss(row) for row in centred[: self._air])
 
     def _body_faded(self) -> bool:
-        """A working sensor whose hiss is below the converter's last bit reads a constant while the wearer is silent."""
+        """Whether the signal faded rather than died: a working sensor with very low hiss is constant in silence."""
         if (sound := self._last_body_sound) is None:
             return False
         end = np.flatnonzero(sound != sound[-1])[-1] + 2

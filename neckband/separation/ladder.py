@@ -84,9 +84,9 @@ class Ladder:
         log.debug("%s", reason, exc_info=error)
 
     def choose(self, health: dict[int, Health], sensor: Health, position: int) -> tuple[Choice, Status]:
-        """The best that works at this sample, and why it is not more.
+        """The best method that works at this sample, with the reasons why it is not a better one.
 
-        `health` is what the signals alone show. `sensor` is an engine's word on the body microphone, which never takes
+        `health` is what the signals alone show. `sensor` is an engine's verdict on the body sensor. It never takes
         that engine off the ladder, since only it can tell when the sensor recovers.
         """
         body = self.layout.body
@@ -107,7 +107,7 @@ class Ladder:
         return Choice(rung, channels), Status(rung, "; ".join(dict.fromkeys(reasons)), air[0], health, with_body)
 
     def _highest_rung(self, air_count: int, body_gives_signal: bool, position: int, reasons: list[str]) -> Rung:
-        """Adds the reason for each that it passes over."""
+        """The highest rung that can run. For each that it skips, it adds why to `reasons`."""
         rungs: tuple[Rung, ...] = self.method, "mono"
         for rung in rungs:
             able = ABILITIES[rung]

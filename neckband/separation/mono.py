@@ -17,7 +17,7 @@ from neckband.separation.engine import Estimate
 HOPS_PER_BLOCK = 16
 
 
-class Stages(NamedTuple):
+class StageOutputs(NamedTuple):
     """The speech after each stage of the full chain."""
 
     logmmse: Floats
@@ -50,11 +50,11 @@ class Mono:
         return [guess, separated, last(separated)[0]], speaking
 
 
-def stages(noisy: Floats, rate: int, arithmetic: Arithmetic = "float") -> Stages:
+def stages(noisy: Floats, rate: int, arithmetic: Arithmetic = "float") -> StageOutputs:
     """The speech after each stage of the full chain, aligned with the one-channel input and as long as it."""
     mono = Mono(rate, arithmetic, full_chain=True)
     padding = 0, mono.lag + -(len(noisy) + mono.lag) % mono.block
     padded = np.pad(np.asarray(noisy, np.float32), padding, "mean", stat_length=OFFSET_SAMPLES)
     outputs = np.concatenate([mono.step_stages(block)[0] for block in padded.reshape(-1, mono.block)], axis=1)
     lags = mono.lag // 2, mono.lag // 2, mono.lag
-    return Stages(*(output[lag : lag + len(noisy)] for output, lag in zip(outputs, lags, strict=True)))
+    return StageOutputs(*(output[lag : lag + len(noisy)] for output, lag in zip(outputs, lags, strict=True)))

@@ -1,4 +1,4 @@
-"""Whether the body sensor still hears the wearer, decided from the activity model's word on each moment."""
+"""Whether the body sensor still hears the wearer, decided from the activity model's verdicts."""
 
 import math
 
@@ -17,11 +17,11 @@ HEALTH_OF_STATE: dict[str, Health] = {
 PROOF_BLOCKS = 6  # of speech that is certainly against the present belief, before that changes: 0.8 s
 LEAST_CERTAINTY = 0.6  # a block that is less sure than this counts for the present belief
 SILENT_CERTAINTY, SILENT_WEIGHT = 0.98, 0.15  # with no speech, only a plain case counts, and slowly
-NAME_FORGET = 0.9  # a block
+FAULT_DECAY = 0.9  # per block, of the evidence for each kind of fault
 
 
 class SensorWatch:
-    """A cumulative sum of the evidence against the present belief (Page, 1954)."""
+    """Changes the sensor's health when the summed evidence against it is enough (CUSUM; Page, 1954)."""
 
     def __init__(self, states: tuple[str, ...], health: Health) -> None:
         self.health = health
@@ -41,7 +41,7 @@ class SensorWatch:
             weight, least = SILENT_WEIGHT, SILENT_CERTAINTY
         self._doubt = max(self._doubt + weight * max((against - least) / (1 - least), -1), 0)
         self._faults = [
-            NAME_FORGET * old + weight * new / total for old, new in zip(self._faults, odds[1:], strict=True)
+            FAULT_DECAY * old + weight * new / total for old, new in zip(self._faults, odds[1:], strict=True)
         ]
         if self._doubt >= PROOF_BLOCKS:
             likeliest = self._names[1 + self._faults.index(max(self._faults))]

@@ -69,22 +69,22 @@ class Separator:
         _check_choice("bits", bits, (16, 24))
         self._rate, self._layout, self._bits = int(rate), layout, bits
         self._width = max(layout.channels) + 1
-        self._monitor = HealthMonitor(self._rate, layout, wary)
+        self._health_monitor = HealthMonitor(self._rate, layout, wary)
         self._ladder = Ladder(
             self._rate, layout, method, arithmetic, spare_reference, full_chain, ilrma or IlrmaOptions()
         )
-        self._sensor: Health = "ok"  # the engine's word on the body microphone, which outlives the engine
-        self._choice, self.status = self._ladder.choose(self._monitor.health, self._sensor, 0)
+        self._sensor: Health = "ok"  # the engine's verdict on the body microphone; kept when the engine changes
+        self._choice, self.status = self._ladder.choose(self._health_monitor.health, self._sensor, 0)
         self._engine: Engine | None = self._ladder.build(self._choice)
         # No rung may hold samples longer than this, and the lower ones wait for about one window of the monitor.
         lower = self._ladder.build(Choice("mono", layout.air[:1]))
         self.delay = max(engine.lag + engine.block - 1 for engine in (self._engine, lower))
-        self._backlog = Backlog(layout.channels, self.delay + self._monitor.window)
+        self._backlog = Backlog(layout.channels, self.delay + self._health_monitor.window)
         self._adaptation = b""
         self._ready: list[Tracks] = []
         self._fed = 0  # samples that the engine has taken
         self._done = 0  # samples that have gone out
-        self._check_at = self._monitor.window
+        self._check_at = self._health_monitor.window
         self._due = self._check_at  # nothing happens until this many samples have come in
 
     def process(self, samples: NDArray[np.floating[Any]]) -> Tracks:
@@ -185,13 +185,13 @@ class Separator:
 
     def _judge(self) -> None:
         end = self._backlog.end
-        if end > (start := self._check_at - self._monitor.window):
-            self._monitor.observe(self._backlog.read(self._layout.channels, start, end))
-        self._check_at = end + self._monitor.window
+        if end > (start := self._check_at - self._health_monitor.window):
+            self._health_monitor.observe(self._backlog.read(self._layout.channels, start, end))
+        self._check_at = end + self._health_monitor.window
         self._reconsider()
 
     def _reconsider(self) -> None:
-        choice, status = self._ladder.choose(self._monitor.health, self._sensor, self._backlog.end)
+        choice, status = self._ladder.choose(self._health_monitor.health, self._sensor, self._backlog.end)
         if (status.rung, status.reason) != (self.status.rung, self.status.reason):
             log.info("Separating with %s%s", status.rung, status.reason and f": {status.reason}")
         self.status = status
@@ -205,7 +205,7 @@ class Separator:
         while self._engine is None or self._fed + self._engine.block <= self._backlog.end:
             self._step()
         self._due = min(self._check_at, self._fed + self._engine.block)
-        self._backlog.release(min(self._done, self._check_at - self._monitor.window))
+        self._backlog.release(min(self._done, self._check_at - self._health_monitor.window))
 
     def _step(self) -> None:
         """Builds the engine, or runs it for one block. If that fails, steps down."""
@@ -239,9 +239,9 @@ class Separator:
         if start < stop:
             new = slice(start - first, stop - first)
             reference = self._backlog.read(self._choice.channels[:1], start, stop)[0]
-            # Into digital silence, a voice could only be spread from nearby frames or other microphones.
-            heard = reference[0] or reference[-1] or reference.any()
-            own, ambient = split(reference, estimate.voice[new] if heard else reference, self._bits)
+            # Where the reference is digital silence, any voice has leaked from nearby frames or other microphones.
+            has_sound = reference[0] or reference[-1] or reference.any()
+            own, ambient = split(reference, estimate.voice[new] if has_sound else reference, self._bits)
             self._ready.append(Tracks(own, ambient, estimate.speaking[new].copy(), (Span(start, stop, self.status),)))
             self._done = stop
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 
 from neckband.disk import replace_file
-from neckband.service.runtime import note, state_folder
+from neckband.service.runtime import read_or_empty, state_folder
 from neckband.storage.format.clock import Clock, read_clock
 
 
@@ -15,7 +15,7 @@ class ClockMemory:
         self._read, self._file = read, state_folder() / "sure-boot-utc"
         self._last_sure = Clock(0, sure=False)
         with contextlib.suppress(ValueError):
-            self._last_sure = Clock(float(note(self._file)), sure=True)
+            self._last_sure = Clock(float(read_or_empty(self._file)), sure=True)
 
     def read(self) -> Clock:
         reading = self._read()

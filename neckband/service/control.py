@@ -14,11 +14,11 @@ from typing import Any, Self
 
 from neckband.errors import NeckbandError
 from neckband.service.runtime import (
-    LAST_WORD,
     LOCK,
     SOCKET,
+    STOP_REASON,
     SUDDEN_END,
-    VERDICT,
+    SYSTEMD_RESULT,
     peer_is_trusted,
     runtime_folders,
     spare_addresses,
@@ -56,8 +56,8 @@ class Control:
             try:
                 folder.mkdir(0o750, parents=True, exist_ok=True)
                 fcntl.flock(self._held.enter_context((folder / LOCK).open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-                (folder / VERDICT).unlink(missing_ok=True)
-                (folder / LAST_WORD).write_text(SUDDEN_END)
+                (folder / SYSTEMD_RESULT).unlink(missing_ok=True)
+                (folder / STOP_REASON).write_text(SUDDEN_END)
                 (folder / SOCKET).unlink(missing_ok=True)
                 self._listen(str(folder / SOCKET))
                 (folder / SOCKET).chmod(0o660)
@@ -81,11 +81,11 @@ class Control:
         with self._held, contextlib.suppress(OSError):
             if self._folder:
                 (self._folder / SOCKET).unlink(missing_ok=True)
-                (self._folder / LAST_WORD).write_text(self.why_stopped, encoding="utf-8")
+                (self._folder / STOP_REASON).write_text(self.why_stopped, encoding="utf-8")
 
     def serve(self, handlers: Mapping[str, Handler]) -> None:
         if not self._folder:
-            # Others reach the service only through its folder.
+            # Other users reach the service only through its folder.
             if "NOTIFY_SOCKET" in os.environ or not self._listeners:
                 raise NeckbandError(f"`status` and `pause` cannot reach this recorder: {self._obstacle}.")
             log.warning("%s. Set NECKBAND_RUNTIME_DIR to give this recorder a folder of its own.", self._obstacle)

@@ -17,7 +17,7 @@ class Measuring(Generic[Block]):
         self._measurer = Measurer(rate)
         self._held: deque[tuple[Block, Flags, bool]] = deque()
         self._frames: list[Frame] = []
-        self._first = 0  # where those frames begin, from the first sample held
+        self._first = 0  # where those frames begin, in samples from the first one held; never positive
 
     def process(
         self, block: Block, own: Floats, ambient: Floats, speaking: Flags, knows_wearer: bool

@@ -14,6 +14,8 @@ RECENT_BLOCKS = 256  # about a minute
 
 
 class Pace:
+    """Follows the load, and says when to step down the ladder or back up."""
+
     def __init__(self) -> None:
         self.load = 0.0
         self.steps_down = 0

@@ -54,7 +54,7 @@ class Key:
         self._device, self._code, self._pressed = device, code, pressed
 
     def listen(self) -> None:
-        """For ever: the key may be on a device that comes and goes."""
+        """Never returns, and keeps reopening the device, which may come and go."""
         while True:
             try:
                 self._read_events()

@@ -13,37 +13,41 @@ from neckband.config import Config
 from neckband.options import Layout
 from neckband.separation.separator import Separator
 from neckband.service.pace import Pace
-from neckband.service.reader import Block, Captured, Form, Gap
+from neckband.service.reader import Block, BlockFormat, Captured, Interruption
 from neckband.service.storing import Separated, Storable
 from neckband.tracks import Tracks
 
 STUCK_SECONDS = 10
 SAVE_SECONDS = 600  # between copies of the adaptation state
-TAP_BLOCKS = 64  # about 16 s, so that a default `capture` fits whole however slow the link
+LISTENER_BLOCKS = 64  # about 16 s, so that a default `capture` fits whole however slow the link
 
 
-class Heard(NamedTuple):
+class LiveBlock(NamedTuple):
+    """The latest input and output, for listeners and for `status`."""
+
     samples: Floats  # (sample, slot)
-    tracks: Tracks  # of a moment earlier
+    tracks: Tracks  # they trail the samples by the separator's delay
 
 
-class Tap:
+class Listener:
     """A listener's view of the stream. One that falls behind is cut off, never waited for."""
 
     def __init__(self) -> None:
-        self.queue: Queue[Heard | Gap | Form] = Queue(TAP_BLOCKS)
+        self.queue: Queue[LiveBlock | Interruption | BlockFormat] = Queue(LISTENER_BLOCKS)
         self.overflowed = False
 
 
 class Pipeline:
-    def __init__(self, config: Config, form: Form, state: bytes, outbox: Queue[Storable]) -> None:
-        self.latest: Heard | None = None  # None during a gap
+    """Separates the reader's blocks, steps down when the CPU is too slow, and feeds the store and the listeners."""
+
+    def __init__(self, config: Config, form: BlockFormat, state: bytes, outbox: Queue[Storable]) -> None:
+        self.latest: LiveBlock | None = None  # None during a gap
         self._progressed_at = time.monotonic()
         self._config, self._outbox = config, outbox
-        self._taps: set[Tap] = set()
+        self._listeners: set[Listener] = set()
         self._keeps_microphones = "raw" in config.tracks or "body" in config.tracks
-        self._waiting: Floats = np.empty((0, len(config.microphones)), np.float32)  # for their tracks to come out
-        self._owed = 0  # samples that went in and have not come out
+        self._waiting: Floats = np.empty((0, len(config.microphones)), np.float32)  # until their tracks are out
+        self._pending = 0  # samples that went in and have not come out
         self._input_end = 0.0  # when the last of them was captured
         self._unsaved_seconds = 0.0
         self._begin(form, state)
@@ -54,12 +58,12 @@ class Pipeline:
         return time.monotonic() - self._progressed_at > STUCK_SECONDS
 
     @contextlib.contextmanager
-    def tap(self) -> Iterator[Tap]:
-        self._taps.add(tap := Tap())
+    def listener(self) -> Iterator[Listener]:
+        self._listeners.add(listener := Listener())
         try:
-            yield tap
+            yield listener
         finally:
-            self._taps.discard(tap)
+            self._listeners.discard(listener)
 
     def run(self, inbox: Queue[Captured]) -> None:
         while (item := inbox.get()) is not None:
@@ -71,7 +75,7 @@ class Pipeline:
         self._flush()
         self._save_state()
 
-    def _begin(self, form: Form, state: bytes) -> None:
+    def _begin(self, form: BlockFormat, state: bytes) -> None:
         config, self.form = self._config, form
         layout = Layout(config.air, config.body)
         self.separator = Separator(
@@ -94,9 +98,9 @@ class Pipeline:
         step = self.pace.judge(time.perf_counter() - started, duration)
         if self._keeps_microphones:
             self._waiting = np.concatenate([self._waiting, samples[:, self._config.microphones]])
-        self._owed += len(samples)
+        self._pending += len(samples)
         self._input_end = block.captured_at + duration
-        self.latest = Heard(samples, tracks)
+        self.latest = LiveBlock(samples, tracks)
         self._publish(self.latest)
         self._pass_on(tracks)
         if step == "down":
@@ -107,16 +111,16 @@ class Pipeline:
         if self._unsaved_seconds > SAVE_SECONDS:
             self._save_state()
 
-    def _interrupt(self, item: Gap | Form) -> None:
+    def _interrupt(self, item: Interruption | BlockFormat) -> None:
         self.latest = None
         self._publish(item)
         self._flush()
-        if isinstance(item, Form):
+        if isinstance(item, BlockFormat):
             self._begin(item, self.separator.save())
         self._outbox.put(item)
 
     def _flush(self) -> None:
-        if self._owed:
+        if self._pending:
             self._pass_on(self.separator.flush())
 
     def _pass_on(self, tracks: Tracks) -> None:
@@ -127,16 +131,16 @@ class Pipeline:
             if self._keeps_microphones:
                 named["raw"], self._waiting = self._waiting[:count], self._waiting[count:]
                 named["body"] = named["raw"][:, -1]
-            captured_at = self._input_end - self._owed / self.form.rate
+            captured_at = self._input_end - self._pending / self.form.rate
             self._outbox.put(Separated(named, tracks.speaking[part], span.status, captured_at))
-            self._owed -= count
+            self._pending -= count
 
-    def _publish(self, item: Heard | Gap | Form) -> None:
-        for tap in tuple(self._taps):
+    def _publish(self, item: LiveBlock | Interruption | BlockFormat) -> None:
+        for listener in tuple(self._listeners):
             try:
-                tap.queue.put_nowait(item)
+                listener.queue.put_nowait(item)
             except Full:
-                tap.overflowed = True
+                listener.overflowed = True
 
     def _save_state(self) -> None:
         if self._unsaved_seconds and (state := self.separator.save()):

@@ -18,10 +18,10 @@ log = logging.getLogger(__name__)
 
 QUEUE_BLOCKS = 48  # about 12 s
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 4
-SLOWEST_CRYSTAL = 1.0005  # a card's second, in ours
+SLOWEST_CRYSTAL = 1.0005  # seconds by our clock that a card's second may take
 
 
-class Form(NamedTuple):
+class BlockFormat(NamedTuple):
     """The rate and depth of the blocks that follow."""
 
     rate: int
@@ -35,7 +35,7 @@ class Block(NamedTuple):
     captured_at: float  # the first sample, in seconds since boot
 
 
-class Gap(NamedTuple):
+class Interruption(NamedTuple):
     """Time for which there is no sound to store."""
 
     samples: int
@@ -43,7 +43,7 @@ class Gap(NamedTuple):
     captured_at: float
 
 
-Captured = Form | Block | Gap | None  # None ends the stream
+Captured = BlockFormat | Block | Interruption | None  # None ends the stream
 
 
 class Reader:
@@ -53,7 +53,7 @@ class Reader:
         """A run of fixed length fails at once without its card. The service waits for it."""
         self.queue: Queue[Captured] = Queue(QUEUE_BLOCKS)
         self.stop = threading.Event()
-        self.form = Form(config.rate or LOWEST_RATE, 16)  # a guess, until the card is open
+        self.form = BlockFormat(config.rate or LOWEST_RATE, 16)  # a guess, until the card is open
         self.source: AlsaSource | None = None
         self.error: CardError | None = None
         self.overruns = 0
@@ -64,7 +64,7 @@ class Reader:
         self._retry = FIRST_RETRY_SECONDS
         try:
             self.source = AlsaSource(config)
-            self.form = Form(self.source.rate, self.source.bits)
+            self.form = BlockFormat(self.source.rate, self.source.bits)
         except CardError as error:
             if seconds:
                 raise
@@ -111,7 +111,7 @@ class Reader:
         captured_at = self._next_at - duration
         count = self._take(len(samples))
         cause = self._pause.cause(captured_at)
-        self.queue.put(Gap(count, cause, captured_at) if cause else Block(samples[:count], captured_at))
+        self.queue.put(Interruption(count, cause, captured_at) if cause else Block(samples[:count], captured_at))
 
     def _wait_for_card(self) -> None:
         self.stop.wait(self._retry)
@@ -120,7 +120,7 @@ class Reader:
             self.source = AlsaSource(self._config)
         finally:
             self._skip_to_present("no-card")
-        if self.form != (form := Form(self.source.rate, self.source.bits)):
+        if self.form != (form := BlockFormat(self.source.rate, self.source.bits)):
             self.form = form
             self.queue.put(form)
 
@@ -128,12 +128,13 @@ class Reader:
         # The card starts again only at the next read, so time spent waiting for the queue belongs to the gap too.
         while count := self._take(round((boot_seconds() - self._next_at) * self.form.rate)):
             waits = self.queue.full()
-            self.queue.put(Gap(count, cause, self._next_at))
+            self.queue.put(Interruption(count, cause, self._next_at))
             self._next_at += count / self.form.rate
             if not waits or self.stop.is_set():
                 break
 
     def _take(self, count: int) -> int:
+        """As many of `count` samples as a run of fixed length still wants."""
         count = max(round(min(count, self._seconds_left * self.form.rate)), 0)
         self._seconds_left -= count / self.form.rate
         return count

@@ -12,12 +12,12 @@ from neckband.config import Config
 from neckband.errors import NeckbandError
 from neckband.service import system
 from neckband.service.control import Control, Message, Replies
-from neckband.service.listening import Listening, number
+from neckband.service.listening import Listening, requested_seconds
 from neckband.service.panel import Key, Led, Light
 from neckband.service.pause import Pause
 from neckband.service.pipeline import Pipeline
 from neckband.service.reader import Reader
-from neckband.service.status import Monitor
+from neckband.service.status import StatusReporter
 from neckband.service.storing import Storing
 from neckband.service.wording import spoken
 from neckband.storage.write import libopus
@@ -32,10 +32,12 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class Recorder:
+    """Starts and supervises the threads, and answers `status`, `pause` and `resume`."""
+
     def __init__(self, config: Config, seconds: float | None = None) -> None:
         system.keep_memory_small()
         system.forbid_core_dumps()
-        # Swap holds nothing that a plain store with both tracks does not, so only the others are warned.
+        # Swap matters only if the store is encrypted or leaves audio out. Otherwise the disk holds it all anyway.
         may_swap = not system.keep_memory_private() and bool(config.age_recipients or not config.keeps_all_audio)
         self._config, self._seconds = config, seconds
         if config.format == "opus":
@@ -48,14 +50,16 @@ class Recorder:
         self._led = Led(config.led) if config.led else None
         self._key = Key(config.key_device, config.key_code, self._toggle) if config.key_device else None
         parts = [part for part in (self._led, self._key) if part]
-        self._monitor = Monitor(config, self._reader, self._pipeline, self._storing, self._pause, parts, may_swap)
+        self._reporter = StatusReporter(
+            config, self._reader, self._pipeline, self._storing, self._pause, parts, may_swap
+        )
         self._wake: SimpleQueue[None] = SimpleQueue()  # unlike an Event, safe in a signal handler
         self._failure: BaseException | None = None
         self._finished = threading.Event()
         self._stop_asked_at: float | None = None
 
     def run(self, control: Control) -> None:
-        listening = Listening(self._config, self._pipeline, self._pause, self._monitor.state)
+        listening = Listening(self._config, self._pipeline, self._pause, self._reporter.state)
         control.serve(
             {"status": self._status, "pause": self._begin_pause, "resume": self._resume}
             | {"meters": listening.meters, "capture": listening.capture, "inspect": listening.inspect}
@@ -88,13 +92,13 @@ class Recorder:
             self._spawn("key", self._key.listen)
         stored = " and ".join(self._config.tracks) or "measures alone"
         log.info("%s: %s into %s", self._config.device, stored, self._config.store)
-        if self._monitor.swap_problem:
-            log.warning(self._monitor.swap_problem)
+        if self._reporter.swap_problem:
+            log.warning(self._reporter.swap_problem)
         system.notify("READY=1")
         told = ""
         while not self._finished.is_set():
             self._pause.tick()
-            state = self._monitor.state()
+            state = self._reporter.state()
             if state != told:
                 system.notify(f"STATUS={state}")
                 log.info("%s%s", state, f" ({reason})" if (reason := self._pause.reason()) else "")
@@ -117,7 +121,7 @@ class Recorder:
                 self._reader.queue.put_nowait(None)
 
     def _spawn(self, name: str, work: Callable[[], None], then: Callable[[], None] = lambda: None) -> None:
-        """With `then` each stage ends the next, even when it fails, and only once the failure is known."""
+        """Runs `work` in a thread. `then` ends the next stage, and runs even after a failure, once that is recorded."""
 
         def guarded() -> None:
             signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # one would break off a read from the card
@@ -135,10 +139,10 @@ class Recorder:
         self._wake.put(None)
 
     def _status(self, request: Message) -> Replies:
-        yield self._monitor.status()
+        yield self._reporter.status()
 
     def _begin_pause(self, request: Message) -> Replies:
-        seconds = number(request, LONGEST_PAUSE_SECONDS, required=False)
+        seconds = requested_seconds(request, LONGEST_PAUSE_SECONDS, required=False)
         self._switch(lambda: self._pause.begin(seconds), "paused")
         yield {"paused": self._pause.reason()}
 

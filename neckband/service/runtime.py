@@ -8,13 +8,13 @@ from pathlib import Path
 
 SOCKET = "control.sock"
 LOCK = "lock"
-LAST_WORD = "last-word"  # the recorder's own
-VERDICT = "result"  # systemd's, written by the unit's ExecStopPost
+STOP_REASON = "last-word"  # written by the recorder
+SYSTEMD_RESULT = "result"  # written by the unit's ExecStopPost
 SERVICE_STATE = Path("/var/lib/neckband-state")
 MOST_RECORDERS = 16  # of one user, with one NECKBAND_RUNTIME_DIR
 PEER_CREDENTIALS = struct.Struct("iII")  # process, user, group
 SUDDEN_END = "it was killed or it crashed"
-VERDICTS = {
+SYSTEMD_REASONS = {
     "watchdog": "it hung, and the watchdog ended it",
     "oom-kill": "the system ran out of memory",
     "timeout": "it took too long to start or to stop",
@@ -39,7 +39,7 @@ def state_folder() -> Path:
 
 
 def spare_addresses() -> list[str]:
-    """Sockets with no file, one for each of this user's recorders. A logout removes the runtime folder, not these."""
+    """Abstract sockets, one for each of this user's recorders. They outlast a logout, unlike the runtime folder."""
     return [f"\0neckband/{os.geteuid()}/{_chosen_folder_key()}/{number}" for number in range(MOST_RECORDERS)]
 
 
@@ -56,12 +56,12 @@ def _chosen_folder_key() -> str:
 
 def why_down() -> str:
     for folder in runtime_folders():
-        if reason := note(folder / LAST_WORD):
-            return VERDICTS.get(note(folder / VERDICT), reason)
+        if reason := read_or_empty(folder / STOP_REASON):
+            return SYSTEMD_REASONS.get(read_or_empty(folder / SYSTEMD_RESULT), reason)
     return "it has not been started since boot"
 
 
-def note(file: Path) -> str:
+def read_or_empty(file: Path) -> str:
     try:
         return file.read_text(encoding="utf-8", errors="replace").strip()
     except OSError:

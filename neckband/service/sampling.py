@@ -41,7 +41,7 @@ class Sampler:
 
 
 def _seconds_since_audio(config: Config, period: float) -> float:
-    """Since this boot last stored any; infinite if it has not within about a period."""
+    """Seconds since audio was last stored in this boot; infinite if none was within about a period."""
     with contextlib.suppress(OSError, NeckbandError):  # the store's disk may not be there yet
         catalog, boot_id = Catalog(config.store), clock.boot_id()
         newest = (catalog.extent() or (0, 0))[1]

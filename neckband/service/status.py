@@ -11,9 +11,9 @@ from neckband.service.control import Message
 from neckband.service.listening import level, speaking
 from neckband.service.panel import Key, Led
 from neckband.service.pause import Pause
-from neckband.service.pipeline import STUCK_SECONDS, Heard, Pipeline
+from neckband.service.pipeline import STUCK_SECONDS, LiveBlock, Pipeline
 from neckband.service.reader import Reader
-from neckband.service.runtime import note
+from neckband.service.runtime import read_or_empty
 from neckband.service.storing import Storing
 from neckband.service.wording import spoken
 from neckband.storage.format.clock import boot_seconds
@@ -25,7 +25,9 @@ MUTE_CARD = "the sound card gives no sound. Check the microphones' power and cab
 MAY_SWAP = "memory cannot be locked, so sound may reach swap. Run it as the service, or `sudo swapoff -a`."
 
 
-class Monitor:
+class StatusReporter:
+    """Gathers the state and the problems of the recorder's parts."""
+
     def __init__(
         self,
         config: Config,
@@ -39,7 +41,7 @@ class Monitor:
         self._config, self._reader, self._pipeline, self._storing = config, reader, pipeline, storing
         self._pause, self._panel = pause, panel
         self._started_at = boot_seconds()
-        self.swap_problem = MAY_SWAP if may_swap and "\n" in note(Path("/proc/swaps")) else None
+        self.swap_problem = MAY_SWAP if may_swap and "\n" in read_or_empty(Path("/proc/swaps")) else None
 
     def state(self) -> str:
         if self._pause.reason():
@@ -61,7 +63,7 @@ class Monitor:
             "card": self._card(),
             "method": {"wanted": config.method, "used": separation.rung, "why": separation.reason},
             "channels": list(self._channels()),
-            "speaking": speaking(self._heard()),
+            "speaking": speaking(self._latest_block()),
             "load": round(pace.load, 4),
             "too_slow": pace.steps_down > 0,
             "worst_block_ms": round(1000 * max(pace.recent.copy()), 1),
@@ -75,7 +77,7 @@ class Monitor:
             "board": readings,
         }
 
-    def _heard(self) -> Heard | None:
+    def _latest_block(self) -> LiveBlock | None:
         return None if self._pause.reason() else self._pipeline.latest
 
     def _problems(self, throttled: bool) -> Iterator[str | None]:
@@ -112,12 +114,12 @@ class Monitor:
         }
 
     def _channels(self) -> Iterator[Message]:
-        heard, separation = self._heard(), self._pipeline.separator.status
+        block, separation = self._latest_block(), self._pipeline.separator.status
         for slot in self._config.microphones:
             role = "body" if slot == self._config.body else "reference" if slot == separation.reference else "air"
-            reading = level(heard.samples[:, slot]) if heard else {"level_db": None, "peak_db": None, "clipping": False}
-            health = separation.health[slot] if heard else "unknown"
-            if heard and self._reader.is_mute and is_constant(heard.samples[:, slot]):
+            reading = level(block.samples[:, slot]) if block else {"level_db": None, "peak_db": None, "clipping": False}
+            health = separation.health[slot] if block else "unknown"
+            if block and self._reader.is_mute and is_constant(block.samples[:, slot]):
                 health = "dead"  # the separator finds a fault only where another channel carries signal
             yield {"slot": slot, "role": role, "health": health, **reading}
 

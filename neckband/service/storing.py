@@ -9,7 +9,7 @@ from typing import NamedTuple
 from neckband.arrays import Flags, Floats
 from neckband.config import Config
 from neckband.service.measuring import Measuring
-from neckband.service.reader import Form, Gap
+from neckband.service.reader import BlockFormat, Interruption
 from neckband.service.sampling import Sampler
 from neckband.storage.format.record import Record
 from neckband.storage.write.measure_log import MeasuredBlock, MeasureLog
@@ -28,13 +28,13 @@ class Separated(NamedTuple):
     captured_at: float
 
 
-Storable = Separated | Gap | Form | bytes | None  # bytes are the adaptation state; None ends the stream
+Storable = Separated | Interruption | BlockFormat | bytes | None  # bytes are the adaptation state; None ends the stream
 
 
 class Storing:
     """Takes blocks and gaps from its queue, measures the blocks, and hands both to the writer."""
 
-    def __init__(self, config: Config, form: Form) -> None:
+    def __init__(self, config: Config, form: BlockFormat) -> None:
         self.queue: Queue[Storable] = Queue(QUEUE_BLOCKS)
         self.gaps = 0
         self.gap_seconds = 0.0
@@ -60,7 +60,7 @@ class Storing:
         finally:
             self.writer.close(ending)
 
-    def _open(self, form: Form) -> None:
+    def _open(self, form: BlockFormat) -> None:
         self.writer = Writer(self._config, form.rate, form.bits, notes=self._begin_measures)
         self._measuring: Measuring[Separated] = Measuring(form.rate)
         self._sampler = Sampler(self._config, form.rate)
@@ -70,16 +70,16 @@ class Storing:
         record.calibration_db = self._config.calibration_db
         return MeasureLog(record.rate)
 
-    def _store(self, item: Separated | Gap | Form | bytes) -> None:
+    def _store(self, item: Separated | Interruption | BlockFormat | bytes) -> None:
         if isinstance(item, Separated):
             own, ambient = item.tracks["self"], item.tracks["ambient"]
             self._append(self._measuring.process(item, own, ambient, item.speaking, item.status.knows_wearer))
-        elif isinstance(item, Gap):
+        elif isinstance(item, Interruption):
             self._append(self._measuring.flush())
             self._sampler.skip(item.samples)
             self.writer.gap(item.samples, item.cause, item.captured_at)
             self._count_gaps(item.cause)
-        elif isinstance(item, Form):
+        elif isinstance(item, BlockFormat):
             self._append(self._measuring.flush())
             self.writer.close()
             self._open(item)

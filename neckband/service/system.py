@@ -26,7 +26,7 @@ def hurry_this_thread() -> None:
 
 
 def keep_memory_small() -> None:
-    """Left alone, glibc keeps a heap for each thread, and the space of each closed segment. Linux rounds up to 2 MB."""
+    """Turns off huge pages and glibc's heap for each thread, and makes glibc give back a closed segment's memory."""
     libc = ctypes.CDLL(None)
     libc.prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     if hasattr(libc, "mallopt"):  # musl has none

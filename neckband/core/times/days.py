@@ -21,10 +21,10 @@ YEAR_LAST = r"(\d\d?)[-/.](\d\d?)(?:[-/.](\d{4})?)?"
 def parse_days(text: str, today: date) -> tuple[date, date]:
     """The first and last day that tidied text names. Without a year it is the latest that is not in the future."""
     words = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\b(on|the|of)\b|,", " ", text).split()
-    if len(words) == 2 and words[0] == "last" and (weekday := _place(words[1], WEEKDAYS)) is not None:
+    if len(words) == 2 and words[0] == "last" and (weekday := _name_index(words[1], WEEKDAYS)) is not None:
         day = today - timedelta((today.weekday() - weekday) % 7 or 7)
         return day, day
-    weekday = _place(words[0], WEEKDAYS) if words else None
+    weekday = _name_index(words[0], WEEKDAYS) if words else None
     if weekday is None:
         return _days(" ".join(words), today)
     if len(words) == 1:
@@ -65,7 +65,7 @@ def _in_either_order(first: int, second: int, year: str | None, today: date) -> 
 
 def _with_month_name(text: str, today: date) -> tuple[date, date]:
     found = re.fullmatch(r"(?:(\d\d?)[-. ]*)?([a-z]+)[-. ]*(?:(\d\d?)\b[-. ]*)?(\d{4})?", text)
-    if not found or (month := _place(found[2], MONTHS)) is None or (found[1] and found[3]):
+    if not found or (month := _name_index(found[2], MONTHS)) is None or (found[1] and found[3]):
         raise ValueError(text)
     day = found[1] or found[3]
     first = _latest(found[4], month + 1, int(day or 1), today)
@@ -82,8 +82,8 @@ def _latest(year: str | None, month: int, day: int, today: date) -> date:
     raise ValueError(month, day)
 
 
-def _place(word: str, names: tuple[str, ...]) -> int | None:
-    """Of the name that this word spells or shortens."""
+def _name_index(word: str, names: tuple[str, ...]) -> int | None:
+    """The index of the name that this word spells or shortens."""
     word = word.rstrip(".").replace("weds", "wed")
     matches = (place for place, name in enumerate(names) if len(word) >= SHORTEST_NAME and name.startswith(word))
     return next(matches, None)

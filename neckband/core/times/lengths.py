@@ -20,8 +20,8 @@ def parse_length(typed: str) -> float | None:
     text = tidy(typed)
     for pattern, replacement in REWRITES.items():
         text = re.sub(pattern, replacement, text)
-    thousand_or_one = re.search(r",\d{3}", text)
-    if not re.fullmatch(f"(?:{PART})+", text) or thousand_or_one or may_mean_months(typed):
+    unclear_comma = re.search(r",\d{3}", text)  # 1,500 may be 1500 or 1.5
+    if not re.fullmatch(f"(?:{PART})+", text) or unclear_comma or may_mean_months(typed):
         return None
     return sum(float(number.replace(",", ".")) * UNIT_SECONDS[unit[0]] for number, unit in re.findall(PART, text))
 

@@ -15,7 +15,7 @@ TIME_OF_DAY = re.compile(
 
 
 def in_digits(text: str) -> str:
-    """With noon, midnight and ISO 8601 without punctuation spelled as TIME_OF_DAY reads them."""
+    """Rewrites noon, midnight and ISO 8601 without punctuation in the form that TIME_OF_DAY reads."""
     if re.fullmatch(r"\d{8}t\d{4,6}.*", text):
         return datetime.fromisoformat(text.upper()).isoformat().lower()
     text = re.sub(r"(\b12(:00)? ?)?(noon|midday)\b", "12:00pm", text)

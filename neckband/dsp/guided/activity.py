@@ -11,13 +11,14 @@ from neckband.dsp.guided.layers import Dense, Recurrent
 from neckband.dsp.guided.model import Model
 
 CERTAIN, LIKELY, POSSIBLE = 0.97, 0.8, 0.3  # probabilities
-# A talker who breaks a long silence seems likely until their leak is learned. So a turn opens at once only if certain.
+# After a long silence another talker can pass for the wearer, until their leak into the body sensor is learned.
+# So a turn opens at once only above CERTAIN, and above LIKELY only after this many steps.
 PROOF_STEPS = 8
 HOLD_STEPS = 4
 
 
 class Verdict(NamedTuple):
-    """On the block that came a lookahead before the latest cues."""
+    """The activity model's result for one block, which lies one lookahead before the latest cues."""
 
     speech: Floats  # (frame,): the probability that the wearer speaks
     in_turn: Flags  # (frame,)
@@ -27,7 +28,7 @@ class Verdict(NamedTuple):
 Activity = Callable[[Floats], Verdict]  # from (step, band, cue)
 
 
-class Turns:
+class TurnGate:
     """Opens and closes turns from the probability of speech."""
 
     def __init__(self) -> None:
@@ -55,7 +56,7 @@ class LearnedActivity:
         self._memory = Recurrent(model, "activity.memory")
         self._judge = Dense(*model.layer("activity.judge"))
         self._states = len(model.shape.sensor_states)
-        self._turns = Turns()
+        self._turns = TurnGate()
 
     def __call__(self, cues: Floats) -> Verdict:
         bands = np.maximum(self._band(cues.reshape(-1, cues.shape[2])), 0)

@@ -1,4 +1,4 @@
-"""Signs that the wearer is speaking, from two witnesses. All are ratios, so they are free of level and geometry.
+"""Signs that the wearer is speaking, from the body sensor and the air. All are ratios, free of level and geometry.
 
 The body sensor: ambient sound leaks into it. Whitening by the leak's covariance, z = L⁻¹ x with R = L Lᴴ, leaves in z's
 last entry only what the air channels cannot predict: the wearer, steps and rubs. Agreement with the air tells a whisper
@@ -22,8 +22,8 @@ from neckband.dsp.guided.beam import Beam
 MEMORY_FRAMES = 250
 # A sensor that comes off the skin, or goes back on, leaks in a new way. The old leak is then forgotten quickly.
 HASTY_MEMORY_FRAMES = 24
-STALE_BLOCKS = 8  # outside turns, in which the residual is not what the leak predicts
-FITTING_LOG_SNR = -0.44, 0.26  # the range of that cue's mean while it is
+STALE_BLOCKS = 8  # blocks in a row, outside turns, in which the learned leak does not fit
+FITTING_LOG_SNR = -0.44, 0.26  # the range of that cue's mean while the leak fits
 LOG_SNR = CUES.index("residual_log_snr")
 LOWEST_PITCH, HIGHEST_PITCH = 65 / 15.625, 500 / 15.625  # in bins
 

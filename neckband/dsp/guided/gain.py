@@ -13,7 +13,7 @@ from neckband.dsp.guided.model import Model
 
 
 class Gain(Protocol):
-    """What the beam asks for the voice. Training and the ablation put their own in the learned one's place."""
+    """Turns the candidates into the voice. Training and the ablation replace the learned gain with their own."""
 
     @property
     def features(self) -> Floats:
@@ -23,7 +23,7 @@ class Gain(Protocol):
         """The voice, from the `features` just written and the (candidate, frame, bin) of a lookahead before."""
 
     def forget(self) -> None:
-        """A turn begins after a silence."""
+        """Clears the memory of earlier frames. Called when a turn begins after a silence."""
 
 
 class Overview:

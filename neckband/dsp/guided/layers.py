@@ -14,7 +14,7 @@ CACHE_LINE = 64  # bytes
 
 
 def aligned_zeros(*shape: int) -> Floats:
-    """They start on a cache line, as NumPy's own need not, so that no vector load spans two."""
+    """Zeros that start on a cache line, so that no vector load spans two. NumPy's own arrays need not."""
     count = math.prod(shape)
     spare = np.zeros(count + CACHE_LINE // 4, np.float32)
     return spare[-spare.__array_interface__["data"][0] % CACHE_LINE // 4 :][:count].reshape(shape)

@@ -19,12 +19,12 @@ class Shape(NamedTuple):
     """All that the engine and training must agree on."""
 
     cues: tuple[str, ...]  # the activity model's inputs in each band
-    band_units: int  # what it makes of each band,
-    band_groups: int  # whose means over so many runs of bands it takes,
-    read_units: int  # what it makes of all those,
-    activity_units: int  # and what it remembers
+    band_units: int  # units of its layer over each band
+    band_groups: int  # groups of neighbouring bands, over which those units are averaged
+    read_units: int  # units of its layer over all the groups
+    activity_units: int  # units of its recurrent layer
     activity_lookahead: int  # frames that it hears before it judges one
-    sensor_states: tuple[str, ...]  # its outputs after the first, which is speech; "ok" leads
+    sensor_states: tuple[str, ...]  # its outputs after the first, which is speech; the working state comes first
     features: tuple[str, ...]  # the gain model's inputs at each position
     pooling: tuple[tuple[int, int], ...]  # its axis, from the lowest bin up: (positions, bins in each)
     channels: int

@@ -28,23 +28,23 @@ class Treble:
     def __call__(self, reference: Spectra, voice: Spectra | None) -> Spectra | None:
         """For the frames a lookahead before those of `reference`, which are the voice's. None outside turns."""
         late = self._late(reference[:, GUIDE.start :])
-        heard = power(late)
+        late_power = power(late)
         if voice is None:
-            self._add(heard.sum(axis=0), BLOCK)
+            self._add(late_power.sum(axis=0), BLOCK)
             return None
         background = self._background / self._frames + SILENCE
         guide, above = slice(GUIDE.stop - GUIDE.start), slice(BINS - GUIDE.start, None)
         spoken, usual = power(voice[:, GUIDE]).sum(axis=1), float(background[guide].sum())
-        unexplained = np.maximum(heard[:, guide].sum(axis=1) - usual - spoken, 0)
+        unexplained = np.maximum(late_power[:, guide].sum(axis=1) - usual - spoken, 0)
         presence = spoken / (spoken + unexplained + 0.02 * usual)
         absence = usual / (usual + 20 * spoken)
-        self._add(absence @ heard, float(absence.sum()))
-        gain = np.maximum(1 - OVERSUBTRACTION * background[above] / (heard[:, above] + SILENCE), 0)
+        self._add(absence @ late_power, float(absence.sum()))
+        gain = np.maximum(1 - OVERSUBTRACTION * background[above] / (late_power[:, above] + SILENCE), 0)
         gain *= np.minimum(1.5 * presence, 1)[:, None]
         return np.asarray(late[:, above] * gain, np.complex64)
 
-    def _add(self, heard: Floats, frames: float) -> None:
+    def _add(self, powers: Floats, frames: float) -> None:
         forget = 1 - frames / MEMORY_FRAMES
         # Without the floor, digital silence would decay into denormals, which are slow.
-        self._background = forget * self._background + (heard + SILENCE**2)
+        self._background = forget * self._background + (powers + SILENCE**2)
         self._frames = forget * self._frames + frames

@@ -7,7 +7,7 @@ from neckband.turns import Turns
 
 
 class OtherSpeech:
-    """Finds it wherever the method follows the wearer, from the body sensor or from the air."""
+    """Collects other people's speech over a stream. It looks only where the method can tell the wearer from others."""
 
     def __init__(self, rate: int) -> None:
         self._measurer, self._turns = Measurer(rate), Turns()

@@ -119,7 +119,7 @@ class Measurer:
             pitch_hz, own_bins = self._pitch(voice).tolist(), power(voice, features.BINS)
             self._own_silent = not any(voice_power[-STEP:])
         others = self._others(own_bins, power(self._ambient_spectra(weighted), features.BINS))
-        # A measure's first results lie before the first sample, as many as its lag.
+        # A measure that lags by n frames begins with n results from before the first sample. Those are dropped.
         self._voice_power += voice_power
         self._ambient_power += ambient_power.tolist()
         self._pitch_hz += pitch_hz[max(0, pitch.LAG - self._measured) :]
@@ -128,7 +128,7 @@ class Measurer:
         return self._take(others)
 
     def _take(self, others: list[bool]) -> Frames:
-        """The frames of these verdicts. So few come at a time that lists are quicker than arrays."""
+        """Takes one frame out of the waiting lists for each of `others`. For so few, lists are quicker than arrays."""
         count = len(others)
         speaking, known = _popped(self._speaking, count), _popped(self._known, count)
         pitch_hz = np.array(_popped(self._pitch_hz, count), np.float32) * np.array(speaking, bool)

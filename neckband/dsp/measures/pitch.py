@@ -18,7 +18,7 @@ OCTAVE_COST = 0.05  # of correlation, for each octave down: a voice repeats afte
 VOICED_CORRELATION = 0.58
 QUIETEST = 10 ** (-25 / 10)  # of the recent peak power. Below it lie hum and the room's echoes
 PEAK_DECAY = 10 ** (-1 / 10 / spectra.FRAME_RATE)  # 1 dB a second, while there is any sound
-LARGEST_STEP = 0.2  # octaves from one frame to the next. A frame that is this near neither neighbour is not voiced
+LARGEST_STEP = 0.2  # octaves from one frame to the next. A frame further than this from both neighbours is not voiced
 SETTINGS = LOWEST_HZ, OCTAVE_STEP, OCTAVE_COST, VOICED_CORRELATION, QUIETEST, PEAK_DECAY, LARGEST_STEP
 LAG = spectra.LAG + 1  # frames
 
@@ -36,7 +36,7 @@ def correlator() -> Dense:
 
 
 class Pitch:
-    """Spectra in, and out the pitch in Hz, or 0, of the frame before each."""
+    """Tracks the pitch in Hz, or 0 where there is none. Each result is for the frame before its spectrum."""
 
     def __init__(self, frame_rate: float) -> None:
         lowest_hz = LOWEST_HZ * frame_rate / spectra.FRAME_RATE  # they differ where the hop had to be rounded

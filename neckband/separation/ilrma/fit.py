@@ -1,4 +1,4 @@
-"""ILRMA's iteration, and where it starts. It stands once, for both arithmetics, whole files and live."""
+"""ILRMA's iteration, and where it starts. Both arithmetics use it, on whole files and live."""
 
 import numpy as np
 

@@ -16,9 +16,11 @@ DITHER_FRAMES = 17  # a prime, so that it falls out of step with any block
 CUE_HZ = (100, 1500)  # where the body microphone hears speech
 
 
-class Frames(NamedTuple):
-    """Each frame is scaled to a peak of 1. ILRMA's activations absorb that exactly, and it spares the kernels the
-    range between a whisper and a slammed door."""
+class ScaledFrames(NamedTuple):
+    """ScaledFrames that are each scaled to a peak of 1.
+
+    ILRMA's activations absorb that exactly, and the kernels need not span the range from a whisper to a slammed door.
+    """
 
     spectra: Spectra  # (channel, frame, bin), every bin
     levels: Floats  # the peak that each frame had; 0 for silence
@@ -36,6 +38,8 @@ class Frames(NamedTuple):
 
 
 class Framer:
+    """Turns a stream of samples into `ScaledFrames`."""
+
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._analysis = Analysis(plan.channels, plan.frame, plan.hop)
@@ -43,7 +47,7 @@ class Framer:
         self._dither = ((2 * noise - 1) * np.float32(DITHER)).view(np.complex64)
         self._count = 0
 
-    def __call__(self, samples: Floats) -> Frames:
+    def __call__(self, samples: Floats) -> ScaledFrames:
         """(channel, sample), a whole number of hops."""
         spectra = self._analysis(samples)
         parts = spectra.view(np.float32)
@@ -53,4 +57,4 @@ class Framer:
         dithered += spectra[..., : self._plan.bins]
         self._count = (self._count + len(peaks)) % DITHER_FRAMES
         mixture = ARITHMETIC[self._plan.arithmetic].encode(tiled(dithered), MIXTURE_BITS)
-        return Frames(spectra, peaks * (peaks > SILENCE), mixture)
+        return ScaledFrames(spectra, peaks * (peaks > SILENCE), mixture)

@@ -7,7 +7,7 @@ from neckband.dsp.stft import Synthesis
 from neckband.options import Arithmetic
 from neckband.separation.engine import Estimate
 from neckband.separation.ilrma.fit import first_demixer, first_model, iterate
-from neckband.separation.ilrma.frames import Framer, Frames
+from neckband.separation.ilrma.frames import Framer, ScaledFrames
 from neckband.separation.ilrma.options import DEFAULTS, IlrmaOptions
 from neckband.separation.ilrma.plan import Plan, make_plan
 from neckband.separation.ilrma.wearer import ENDS, TINY, Loudness, TurnHolder, loudness, power, voices, wearer_shares
@@ -19,6 +19,8 @@ HISTORY_SECONDS = 30.0  # over which the sources' loudness is compared
 
 
 class LiveIlrma:
+    """The streaming ILRMA engine."""
+
     def __init__(
         self,
         rate: int,
@@ -33,22 +35,22 @@ class LiveIlrma:
         self.block = max(1, int(DELAY_SECONDS * rate - self.lag) // plan.hop) * plan.hop
         self._framer, self._synthesis = Framer(plan), Synthesis(1, plan.frame, plan.hop)
         self._holder = TurnHolder(plan)
-        self._window: Window | None = None
+        self._window: FittedWindow | None = None
 
     def step(self, samples: Floats) -> Estimate:
         frames = self._framer(samples)
         if frames.audible.any():
-            self._window = self._window or Window(self._plan, frames)
+            self._window = self._window or FittedWindow(self._plan, frames)
             voice, spoken = self._window.separate(frames)
         else:
             voice, spoken = 0 * frames.spectra[:1], frames.audible
         return Estimate(self._synthesis(voice)[0], self._holder(spoken))
 
 
-class Window:
+class FittedWindow:
     """The last audible frames, in a ring, and the fit to them."""
 
-    def __init__(self, plan: Plan, first: Frames) -> None:
+    def __init__(self, plan: Plan, first: ScaledFrames) -> None:
         self._plan = plan
         self._size = max(round(WINDOW_SECONDS * plan.rate / plan.hop), LEAST_WINDOW_FRAMES)
         self._history = max(round(HISTORY_SECONDS * plan.rate / plan.hop), 2 * self._size)
@@ -58,27 +60,27 @@ class Window:
         self._powers = self._demixer.powers(self._mixture)
         self._levels = first.levels[first.audible]
         self._oldest = 0
-        self._heard = np.zeros((2, plan.channels, 0))
+        self._loudness = np.zeros((2, plan.channels, 0))
 
-    def separate(self, frames: Frames) -> tuple[Spectra, Flags]:
+    def separate(self, frames: ScaledFrames) -> tuple[Spectra, Flags]:
         plan, demixer = self._plan, self._demixer
-        if self._heard.size:
+        if self._loudness.size:
             self._admit(frames)
         for _ in range(plan.iterations):
             iterate(demixer, self._model, self._mixture, self._powers)
         mixing = demixer.mixing(ENDS)
         self._remember(frames, loudness(plan, mixing, demixer.powers(frames.mixture), frames.levels))
-        shares = wearer_shares(plan, self._heard, self._powers, self._levels, self._oldest)
+        shares = wearer_shares(plan, self._loudness, self._powers, self._levels, self._oldest)
         return voices(plan, frames, demixer.sources(frames.mixture), mixing[:1] * shares)
 
-    def _remember(self, frames: Frames, heard: Loudness) -> None:
+    def _remember(self, frames: ScaledFrames, heard: Loudness) -> None:
         # Just after a sudden change the sources can be huge and cancel. Unchecked, that would outweigh the history.
         possible = power(frames.spectra[ENDS]).sum(axis=2) * frames.levels.astype(np.float64) ** 2
         heard, possible = heard[..., frames.audible], possible[:, None, frames.audible]
         heard *= possible / np.maximum(heard.sum(axis=1, keepdims=True), possible + TINY**2)
-        self._heard = np.concatenate([self._heard, heard], axis=2)[..., -self._history :]
+        self._loudness = np.concatenate([self._loudness, heard], axis=2)[..., -self._history :]
 
-    def _admit(self, frames: Frames) -> None:
+    def _admit(self, frames: ScaledFrames) -> None:
         model, levels = self._model, frames.levels[frames.audible]
         mixture = np.ascontiguousarray(frames.mixture[:, frames.audible])
         usual = model.activations.mean(axis=2, keepdims=True).astype(mixture.dtype)

@@ -16,7 +16,7 @@ LIMITS = {
 
 @dataclass(frozen=True)
 class IlrmaOptions:
-    """None stands for the measured default, which depends on the rate and on whether the run is live."""
+    """ILRMA's settings. None stands for the default, which depends on the rate and on whether the run is live."""
 
     frame: int | None = None  # samples
     hop: int | None = None  # samples

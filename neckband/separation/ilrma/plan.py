@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from neckband.dsp.stft import fast_fft_size
 from neckband.dsp.tiles import TILE
 from neckband.errors import NeckbandError
 from neckband.options import Arithmetic
@@ -10,7 +11,8 @@ from neckband.separation.ilrma.options import IlrmaOptions
 
 HOP_SECONDS = 0.064
 LIVE_HOP_SECONDS = 0.032  # shorter frames give the window more of them
-TOP_HZ = 8000  # above this speech is too faint to fit, so the band follows a gain
+HOP_FACTORS = 1, 3, 5  # the hop is one of these times a power of two
+TOP_HZ = 8000  # above this speech is too faint to fit, so one gain a frame scales that band
 ITERATIONS = 50
 LIVE_ITERATIONS = 1
 BASES = 4
@@ -20,6 +22,8 @@ SHARED_BASES = 24
 
 @dataclass(frozen=True)
 class Plan:
+    """Every setting of one ILRMA run."""
+
     rate: int
     channels: int
     body: bool
@@ -39,14 +43,9 @@ class Plan:
         return self.channels - self.body
 
     def band(self, low_hz: float, high_hz: float) -> slice:
-        """Demixed bins, never none."""
+        """The demixed bins between two frequencies; at least one."""
         low = min(math.ceil(low_hz * self.frame / self.rate), self.bins - 1)
         return slice(low, max(low + 1, min(int(high_hz * self.frame / self.rate), self.bins)))
-
-
-def quick_size(samples: float) -> int:
-    """The nearest size that the FFT is quick at."""
-    return min((odd << power for odd in (2, 3, 5) for power in range(16)), key=lambda n: abs(n - samples))
 
 
 def make_plan(
@@ -56,7 +55,7 @@ def make_plan(
         raise NeckbandError(f"ILRMA needs 2 to 8 channels, not {channels}. For one channel use --method mono.")
     if options.wearer_sources == channels:
         raise NeckbandError("Two channels give only two sources, so the wearer cannot be both. Use --wearer-sources 1.")
-    default_hop = quick_size(rate * (LIVE_HOP_SECONDS if live else HOP_SECONDS))
+    default_hop = fast_fft_size(rate * (LIVE_HOP_SECONDS if live else HOP_SECONDS), HOP_FACTORS)
     hop = options.hop or (options.frame // 2 if options.frame else default_hop)
     frame = options.frame or hop * max(2, round(2 * default_hop / hop))
     shared = options.source_model == "shared"

@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from neckband.arrays import Flags, Floats, Spectra
 from neckband.dsp.ilrma_arithmetic import ARITHMETIC, POWER_BITS, Numbers
 from neckband.dsp.tiles import TILE
-from neckband.separation.ilrma.frames import Frames
+from neckband.separation.ilrma.frames import ScaledFrames
 from neckband.separation.ilrma.plan import Plan
 
-Loudness = NDArray[np.float64]  # (reference/last channel, source, frame): the power of each source at each
+Loudness = NDArray[np.float64]  # (reference/last channel, source, frame): each source's power at those two
 
 ENDS = [0, -1]  # the reference and the last channel, which is the body one if there is one
 LOWEST_HZ = 100  # below this lie footsteps and DC
@@ -29,7 +29,7 @@ def power(spectra: Spectra) -> Floats:
 
 
 def loudness(plan: Plan, mixing: Spectra, powers: Numbers, levels: Floats) -> Loudness:
-    """`mixing` is for the ENDS."""
+    """Each source's power at the reference and at the last channel. `mixing` holds the rows for ENDS."""
     gains = power(mixing)
     gains[..., : plan.band(LOWEST_HZ, plan.rate).start] = 0
     gains = gains.reshape(2, plan.channels, -1, TILE, 1)
@@ -79,7 +79,7 @@ def mean_over_neighbours(values: Floats) -> Floats:
     return np.asarray((sums[:, high] - sums[:, low]) / (high - low), np.float32)
 
 
-def voices(plan: Plan, frames: Frames, sources: Spectra, mixing: Spectra) -> tuple[Spectra, Flags]:
+def voices(plan: Plan, frames: ScaledFrames, sources: Spectra, mixing: Spectra) -> tuple[Spectra, Flags]:
     """The wearer at the first microphones, (microphone, frame, bin), and the frames that they speak in.
 
     `mixing` is (microphone, source, bin), already weighted by the wearer's shares."""

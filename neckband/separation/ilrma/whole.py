@@ -15,7 +15,7 @@ from neckband.dsp.tiles import TILE
 from neckband.errors import NeckbandError
 from neckband.options import Arithmetic
 from neckband.separation.ilrma.fit import first_demixer, first_model, iterate
-from neckband.separation.ilrma.frames import Framer, Frames
+from neckband.separation.ilrma.frames import Framer, ScaledFrames
 from neckband.separation.ilrma.options import DEFAULTS, IlrmaOptions
 from neckband.separation.ilrma.plan import Plan, make_plan
 from neckband.separation.ilrma.wearer import ENDS, TurnHolder, loudness, voices, wearer_shares
@@ -27,6 +27,8 @@ Progress = Callable[[float], None]
 
 
 class WholeEstimate(NamedTuple):
+    """The wearer's voice and turns in a whole recording."""
+
     voices: Floats  # (air channel, sample): the wearer as each air microphone hears them
     speaking: Flags
 
@@ -75,6 +77,8 @@ def memory_bytes() -> int:
 
 
 class Fit(NamedTuple):
+    """A fitted demixer, with its sources' powers and the frames' levels."""
+
     demixer: Demixer
     powers: Numbers
     levels: Floats
@@ -88,7 +92,7 @@ def frame_count(plan: Plan, length: int) -> int:
     return -(-length // plan.hop) + plan.frame // plan.hop - 1
 
 
-def chunks(plan: Plan, samples: Floats) -> Iterator[Frames]:
+def chunks(plan: Plan, samples: Floats) -> Iterator[ScaledFrames]:
     """Every frame that touches the recording."""
     framer, end = Framer(plan), frame_count(plan, samples.shape[1]) * plan.hop
     size = max(1, CHUNK_SAMPLES // plan.frame) * plan.hop

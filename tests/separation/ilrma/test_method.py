@@ -140,7 +140,7 @@ def test_live_memory_stops_growing():
     engine, sizes = LiveIlrma(8000, 2, body=True), []
     for block in np.random.default_rng(0).normal(0, 0.1, (100, 2, engine.block)).astype(np.float32):
         engine.step(block)
-        sizes.append(engine._window._heard.nbytes + engine._window._mixture.nbytes)
+        sizes.append(engine._window._loudness.nbytes + engine._window._mixture.nbytes)
     assert sizes[80] == sizes[-1]
 
 

@@ -25,7 +25,7 @@ ALIKE_DB = 4.0  # in modelled scenes, air microphones lie about 1 dB apart and t
 PLAIN_RATIO = 2.5  # how much further from the rest than any air microphone a plain body microphone lies
 PEER_RATIO = 1.4  # how much further than the other air microphones one that passes for one may lie
 STEADY_DB, UNRELATED = 2.5, 0.2  # hiss swings less than this, and has less coherence than this with any other slot
-VOICE_DB = 10  # how far a slot's own sound stands over its floor, and over its usual share of the others' sound
+VOICE_DB = 10  # a slot's own sound rises this far, both over its floor and relative to the other slots
 
 Kind = Literal["constant", "hiss", "air", "odd"]  # odd: it hears something, and no other slot hears the same
 
@@ -42,7 +42,7 @@ class Slot(TypedDict):
     own_seconds: float  # for which it heard what the others did not
 
 
-class Measures(TypedDict):
+class SlotProfile(TypedDict):
     """What every slot carried in one stretch of sound."""
 
     seconds: float
@@ -50,7 +50,7 @@ class Measures(TypedDict):
     nearness_db: float  # how differently loud and soft bass falls on the air microphones: a near mouth raises it
 
 
-def measure(samples: Floats, rate: int) -> Measures:
+def profile_slots(samples: Floats, rate: int) -> SlotProfile:
     """`samples` is (sample, slot). Under half a second shows only which slots are constant."""
     slots: list[Slot] = []
     rows = np.ascontiguousarray(samples.T, np.float32)
@@ -67,7 +67,7 @@ def measure(samples: Floats, rate: int) -> Measures:
                 own_seconds=0.0,
             )
         )
-    result = Measures(seconds=len(samples) / rate, slots=slots, nearness_db=0.0)
+    result = SlotProfile(seconds=len(samples) / rate, slots=slots, nearness_db=0.0)
     frame = 1 << round(math.log2(rate * FRAME_SECONDS))
     moving = np.array([slot["kind"] != "constant" for slot in slots])
     if len(samples) < LEAST_STEPS * FRAMES_A_STEP * frame or not moving.any():
@@ -92,22 +92,22 @@ def measure(samples: Floats, rate: int) -> Measures:
     return result
 
 
-def slots_of(measures: Measures, *kinds: Kind) -> list[int]:
-    return [index for index, slot in enumerate(measures["slots"]) if slot["kind"] in kinds]
+def slots_of(profile: SlotProfile, *kinds: Kind) -> list[int]:
+    return [index for index, slot in enumerate(profile["slots"]) if slot["kind"] in kinds]
 
 
-def plain_body(measures: Measures) -> int | None:
+def plain_body(profile: SlotProfile) -> int | None:
     """The slot that is plainly the body microphone, if there is one."""
-    odd, air = slots_of(measures, "odd"), slots_of(measures, "air")
-    distance = [slot["distance_db"] for slot in measures["slots"]]
+    odd, air = slots_of(profile, "odd"), slots_of(profile, "air")
+    distance = [slot["distance_db"] for slot in profile["slots"]]
     if len(odd) == 1 and air and distance[odd[0]] > PLAIN_RATIO * max(distance[index] for index in air):
         return odd[0]
     return None
 
 
-def passes_for_air(measures: Measures, slot: int) -> bool:
-    """Stricter than its kind: while the wearer is silent, what leaks into a body microphone can look much like air."""
-    distance = {index: measures["slots"][index]["distance_db"] for index in slots_of(measures, "air")}
+def passes_for_air(profile: SlotProfile, slot: int) -> bool:
+    """A stricter test than the kind "air", which a body microphone can pass on leaked sound alone."""
+    distance = {index: profile["slots"][index]["distance_db"] for index in slots_of(profile, "air")}
     return slot in distance and distance.pop(slot) <= PEER_RATIO * max(distance.values(), default=0)
 
 
@@ -146,7 +146,7 @@ def _percentile(values: Floats, percent: float, axis: int) -> Floats:
 
 
 def _nearness(air_levels: Floats) -> float:
-    """Distant bass reaches all sides of a neck alike; the wearer's is louder at the front."""
+    """How unequally loud bass reaches the air microphones. The wearer's favours the front; distant bass does not."""
     order = np.argsort(air_levels[..., :LOW_OCTAVES].mean(axis=(0, 2)))
     bass = air_levels[..., :2].mean(axis=2)
     loud, soft = order[-len(order) // 6 :], order[: len(order) // 3]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neckband.capture.layouts import with_body_checked
-from neckband.capture.measures import measure, plain_body, slots_of
+from neckband.capture.slot_profile import plain_body, profile_slots, slots_of
 from neckband.errors import NeckbandError
 from tests import planted
 from tests.planted import MIX, hiss, with_slot
@@ -43,7 +43,7 @@ def test_the_body_is_found_in_any_slot_at_any_gain(name):
     for _ in range(6):
         order = rng.permutation(8).tolist()
         gains = rng.choice([-1, 1], 8) * 10 ** rng.uniform(-1.5, 0.2, 8)
-        measures = measure((samples[:, order] * gains).astype(np.float32), 16000)
+        measures = profile_slots((samples[:, order] * gains).astype(np.float32), 16000)
         assert plain_body(measures) == order.index(5)
         assert slots_of(measures, "constant") == sorted([order.index(6), order.index(7)])
 
@@ -51,7 +51,7 @@ def test_the_body_is_found_in_any_slot_at_any_gain(name):
 @pytest.mark.parametrize("rate", [8000, 44100, 96000])
 def test_the_body_is_found_at_any_rate(rate):
     samples = np.fft.irfft(np.fft.rfft(MIX[:64000], axis=0), 4 * rate, axis=0) * rate / 16000
-    assert plain_body(measure(samples.astype(np.float32)[:, ::-1], rate)) == 0
+    assert plain_body(profile_slots(samples.astype(np.float32)[:, ::-1], rate)) == 0
 
 
 def test_a_misplaced_body_is_named_even_after_a_long_silence():
@@ -67,6 +67,6 @@ def test_six_air_microphones_are_remarked_on():
 @pytest.mark.parametrize("level", [0, 1e-30, 1])
 def test_measures_of_anything_are_finite_json(shape, level):
     samples = np.random.default_rng(0).uniform(-level, level, shape).astype(np.float32)
-    measures = json.loads(json.dumps(measure(samples, 16000), allow_nan=False))
+    measures = json.loads(json.dumps(profile_slots(samples, 16000), allow_nan=False))
     assert len(measures["slots"]) == shape[1]
     assert plain_body(measures) is None

@@ -19,7 +19,7 @@ from neckband.storage.read.catalog import Catalog, Range
 from neckband.storage.read.lookup import look_up
 from neckband.storage.read.removals import unfinished_removals
 from neckband.storage.read.timeline import Audio, Gap
-from neckband.storage.remove.plan import Moment, Plan, plan_deletion, samples_in, steps
+from neckband.storage.remove.plan import DeletionPlan, Moment, plan_deletion, samples_in, steps
 from neckband.storage.remove.removal import carry_out
 from neckband.storage.remove.settle import check_writable, is_closed, settle
 
@@ -103,7 +103,7 @@ def shown(
             yield Gap(record.utc, record.clock_sure, None, record.rate, cause, *numbers)
 
 
-def remarks(plan: Plan, tracks: tuple[str, ...], has_key: bool) -> Iterator[str]:
+def remarks(plan: DeletionPlan, tracks: tuple[str, ...], has_key: bool) -> Iterator[str]:
     for cut, asked, obstacle in plan.widened:
         record = cut.segment.record
         more = samples_in(cut.spans) - samples_in(asked.spans)
@@ -123,7 +123,7 @@ def remarks(plan: Plan, tracks: tuple[str, ...], has_key: bool) -> Iterator[str]
         )
 
 
-def summary(plan: Plan, tracks: tuple[str, ...]) -> str:
+def summary(plan: DeletionPlan, tracks: tuple[str, ...]) -> str:
     if not (plan.first and plan.last):
         return "the range from archives"
     what = f"{length(plan.seconds)}{' of ' * bool(tracks)}{' and '.join(tracks)}"
@@ -136,7 +136,7 @@ def moment(when: Moment) -> str:
     return text + "?" * (not when.sure)
 
 
-def report(plan: Plan, tracks: tuple[str, ...]) -> dict[str, Any]:
+def report(plan: DeletionPlan, tracks: tuple[str, ...]) -> dict[str, Any]:
     return {
         "deleted": plan.numbers,
         "seconds": round(plan.seconds, 6),

@@ -8,7 +8,7 @@ from neckband.cli.progress import Bar
 from neckband.cli.store_options import counted, identity_option, print_json
 from neckband.core.terminal import printable
 from neckband.errors import NeckbandError
-from neckband.storage.pull.outcome import Outcome
+from neckband.storage.pull.outcome import PullOutcome
 from neckband.storage.pull.run import PullOptions, pull
 from neckband.storage.pull.source import connect
 
@@ -42,7 +42,7 @@ def command(source: str, archive: Path, ssh: str, as_json: bool, **options: Any)
         )
 
 
-def describe(outcome: Outcome, was_freed: bool) -> Iterator[str]:
+def describe(outcome: PullOutcome, was_freed: bool) -> Iterator[str]:
     copied = f"copied {counted(outcome.copied, 'segment')}, {outcome.bytes / 1e6:,.1f} MB"
     yield f"{outcome.store}: {copied if outcome.copied else 'nothing new'}."
     if outcome.mended:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import click
 
 from neckband.cli.store_options import UNSURE, length, local
-from neckband.storage.format.record import inside
+from neckband.storage.format.record import inside, span_of
 from neckband.storage.read.timeline import Audio, Gap
 
 
@@ -74,9 +74,7 @@ def _row(item: Audio | Gap) -> TableRow:
     record = segment.record
     notes = [*dict.fromkeys(method["method"] for method in record.methods)]
     notes += ["encrypted"] * (record.encryption != "none") + ["open"] * segment.is_open
-    erased = [
-        each["track"] for each in record.erased if inside([(each["at"], each["at"] + each["samples"])], start, stop)
-    ]
+    erased = [each["track"] for each in record.erased if inside([span_of(each)], start, stop)]
     notes += [f"{track} {'partly ' * (track in record.channels)}deleted" for track in dict.fromkeys(erased)]
     what = f"{'+'.join(record.channels) or 'measures only'}, {', '.join(notes)}"
     place = record.sequence, record.sequence, record.time_at(start), record.clock_sure

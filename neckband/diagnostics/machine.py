@@ -20,11 +20,11 @@ from neckband.separation.separator import Separator
 from neckband.service.clock_memory import ClockMemory
 from neckband.service.pace import TOO_SLOW
 from neckband.storage.format.clock import EARLIEST_UTC, hardware_clocks
+from neckband.storage.format.layout import DAY_SECONDS
 from neckband.storage.write.mounts import NoDisk, check_mounted
 from neckband.storage.write.space import can_make_room
 
 MOUNTS = Path("/proc/self/mountinfo")
-DAY_SECONDS = 86400
 TRIAL_SECONDS = 3  # of audio; also the most wall time that the trial takes
 
 

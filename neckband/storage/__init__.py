@@ -1,1 +1,1 @@
-"""Segments, recovery, retention, encryption and export."""
+"""The store: its format, and how it is written, read, checked, pulled and deleted from."""

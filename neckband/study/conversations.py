@@ -17,14 +17,14 @@ LEAST_EXCHANGES = 3
 LEAST_SIDE_SECONDS = 2
 
 
-class Found(NamedTuple):
+class ConversationSpans(NamedTuple):
     """Where the conversations lie, and how many exchanges each has."""
 
     spans: Spans
     exchanges: NDArray[np.intp]
 
 
-def find_conversations(wearer: Spans, others: Spans) -> Found:
+def find_conversations(wearer: Spans, others: Spans) -> ConversationSpans:
     asides = (wearer.lengths < ASIDE_SECONDS) & others.holds((wearer.starts + wearer.stops) / 2)
     own_floor = wearer.chosen(~asides)
     their_floor = others.less(own_floor)
@@ -45,7 +45,7 @@ def find_conversations(wearer: Spans, others: Spans) -> Found:
     spans, exchanges = Spans(starts[first], stops[last]), last - first + 1
     least_side = np.minimum(Integral(own_floor).over(spans), Integral(their_floor).over(spans))
     kept = (exchanges >= LEAST_EXCHANGES) & (least_side >= LEAST_SIDE_SECONDS)
-    return Found(spans.chosen(kept), exchanges[kept])
+    return ConversationSpans(spans.chosen(kept), exchanges[kept])
 
 
 def _spells(wearer: Spans, others: Spans) -> tuple[Spans, NDArray[np.bool_]]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neckband.storage.format.measures import MEASURES_STREAM, ROW, Kind, Rows, rows_of, without
-from neckband.storage.format.record import Span, outside
+from neckband.storage.format.record import span_of
 from neckband.storage.read.segment import Segment
 
 
@@ -25,13 +25,13 @@ def segment_measures(segment: Segment, identities: list[Any]) -> bytes:
 
 
 def _measure_tracks(segment: Segment, identities: list[Any]) -> bytes:
-    """With the recorder's own code. Each segment is measured afresh, so its result does not depend on the range."""
+    """Measures the stored tracks with the recorder's own code, each segment afresh, so that the range has no effect."""
     record = segment.record
     data = _measure_whole(segment, identities)
     for gap in record.gaps:
-        data = without(data, gap["at"], gap["at"] + gap["samples"])
+        data = without(data, *span_of(gap))
     for erasure in record.erased:
-        data = without(data, erasure["at"], erasure["at"] + erasure["samples"], [erasure["track"]])
+        data = without(data, *span_of(erasure), [erasure["track"]])
     return data
 
 
@@ -49,10 +49,7 @@ def _measure_whole(segment: Segment, identities: list[Any]) -> bytes:
     for start, stop in segment.turns(identities):
         speaking[start:stop] = True
 
-    unguided: list[Span] = [(0, record.samples)]
-    for span in guided:
-        unguided = outside(unguided, *span)
-    parts = sorted([(*span, True) for span in guided] + [(*span, False) for span in unguided])
+    parts = sorted([(*span, True) for span in guided] + [(*span, False) for span in record.unguided()])
     measurer, log = Measurer(record.rate), MeasureLog(record.rate)
     pieces = [measurer.process(own[a:b], ambient[a:b], speaking[a:b], known) for a, b, known in parts]
     frames = frame_list(Frames.join([*pieces, measurer.flush()]))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from neckband.storage.format.layout import DAY_SECONDS
 from neckband.storage.format.measures import Kind, rows_of
 from neckband.storage.format.record import Damaged, Record
 from neckband.storage.read.catalog import Catalog
@@ -15,9 +16,8 @@ from neckband.study.conversations import LULL_SECONDS, MONOLOGUE_SECONDS
 from neckband.study.measuring import segment_measures
 from neckband.study.stretch import Placed, Stretch
 
-DAY_SECONDS = 86400
-STRETCH_SECONDS = 3 * 3600  # a stretch ends at the first lull after this,
-LONGEST_TALK_SECONDS = 12 * 3600  # or between two turns after this, or anywhere after twice this
+STRETCH_SECONDS = 3 * 3600  # after this, a stretch ends at the first lull
+LONGEST_TALK_SECONDS = 12 * 3600  # after this it ends between two turns, and after twice this anywhere
 LEAD_IN_SECONDS = 5 * MONOLOGUE_SECONDS  # enough to tell whether a conversation began before midnight
 
 
@@ -26,7 +26,7 @@ def utc_offset(record: Record) -> int:
     return time.localtime(record.utc).tm_gmtoff if record.utc_offset is None else record.utc_offset
 
 
-class Reader:
+class StretchReader:
     """Iterates over the stretches of a range.
 
     With `whole_conversations`, it reads from the midnight before the range, which numbering needs, and on past its end

@@ -20,7 +20,7 @@ from neckband.storage.read.stores import open_stores
 from neckband.study import summaries
 from neckband.study.export.joiner import mixed
 from neckband.study.export.plan import MIX, sources
-from neckband.study.reading import Reader, utc_offset
+from neckband.study.reading import StretchReader, utc_offset
 from neckband.study.stretch import Stretch, zone
 from neckband.study.types import Conversation, Period, Speech, Turn
 
@@ -92,7 +92,7 @@ class Store:
                     yield AudioBlock(moment, record.rate, samples[begin:end])
 
     def _stretches(self, start: Time, stop: Time, whole: bool = False) -> Iterator[Stretch]:
-        reader = Reader(self.catalog, self._range(start, stop), self._identities, whole)
+        reader = StretchReader(self.catalog, self._range(start, stop), self._identities, whole)
         yield from reader
         if reader.damaged:
             raise _damage_error(reader.damaged)

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from neckband.storage.format.measures import WHOLE_SHARE, Kind, rows_of, runs
 from neckband.storage.read.ranges import Range
-from neckband.study.conversations import Found, find_conversations
+from neckband.study.conversations import ConversationSpans, find_conversations
 from neckband.study.spans import Integral, Spans, Times
 from neckband.study.types import LevelUnit
 
-SOUNDING_POWER_RATIO = 10 ** (-30 / 10)  # to a turn's loudest row: the range of speech, from vowels to fricatives
+SOUNDING_POWER_RATIO = 10 ** (-30 / 10)  # of a turn's loudest row; speech spans this, from vowels to fricatives
 
 
 class Totals(NamedTuple):
@@ -42,7 +42,7 @@ Sums = NDArray[np.void]  # many Totals
 
 
 def added_up(sums: Sums, groups: int = 1) -> Sums:
-    """Of so many equal groups of neighbours."""
+    """Splits `sums` into `groups` equal runs, and adds up each."""
     return np.asarray(sums.view(np.float64).reshape(groups, -1, len(Totals._fields)).sum(1).view(SUMS)[:, 0])
 
 
@@ -92,7 +92,7 @@ class Stretch:
         self.others = of(kinds == Kind.OTHERS.value)[0].joined()
 
     @functools.cached_property
-    def conversations(self) -> Found:
+    def conversations(self) -> ConversationSpans:
         return find_conversations(self._talk, self.others)
 
     @functools.cached_property

@@ -9,12 +9,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from neckband.storage.format.layout import DAY_SECONDS
 from neckband.storage.format.measures import PITCH_STEP_HZ
 from neckband.study.spans import Spans, weighted_medians
 from neckband.study.stretch import SUMS, Pitches, Stretch, Sums, Totals, added_up, zone
 from neckband.study.types import Conversation, LevelUnit, Measures, Period, Speech, Turn
 
-DAY_SECONDS = 86400
 PERIOD_SECONDS = {"day": DAY_SECONDS, "hour": 3600}
 QUIETEST_POWER = 1e-12  # digital silence has no level in decibels
 MARGIN_SECONDS = 1  # around a conversation, so that exporting or deleting it takes its first and last sounds too

@@ -117,7 +117,7 @@ def test_how_the_store_is_read_in_stretches_changes_nothing(cli, store, monkeypa
     Scripted(store, script, at=NOON - 200, segment_seconds=20).record(300).gap(3).record(240).close()
     whole = [rows(cli, store, "--by", by) for by in ("hour", "conversation", "turn")]
     monkeypatch.setattr(reading, "STRETCH_SECONDS", 1)
-    assert len(list(reading.Reader(neckband.open_store(store).catalog, reading.EVERYTHING, []))) > 2
+    assert len(list(reading.StretchReader(neckband.open_store(store).catalog, reading.EVERYTHING, []))) > 2
     assert [rows(cli, store, "--by", by) for by in ("hour", "conversation", "turn")] == whole
 
 

@@ -64,22 +64,22 @@ def _kernel_is_synced() -> bool:
 
 
 def _rtc_agrees(now: float) -> bool:
-    """One with no battery starts from 1970, and so disagrees with a time restored from the last shutdown."""
+    """Whether a real-time clock confirms `now`. One with no battery starts from 1970, and so confirms nothing."""
     return any(abs(utc - now) < HARDWARE_TOLERANCE_SECONDS for utc in hardware_clocks().values())
 
 
 class RunClock:
-    """Dates the samples of one run: by their count, set right when the card drifts or the clock is stepped."""
+    """Dates the samples of one run by counting them, and corrects for a drifting card or a stepped clock."""
 
     def __init__(self, rate: int, read: Callable[[], Clock]) -> None:
         self.boot_id = boot_id()
         self.now = read()
         self._rate, self._read = rate, read
         self._origin: float | None = None  # of the first sample, in boot seconds
-        self._lateness = math.inf  # the least since the segment began: a queue only ever adds to it
+        self._lateness = math.inf  # the least by which a block of this segment came late; queues only add to it
         self._corrected_at = 0
         self._step = 0.0
-        self._latest_origin = -math.inf  # as the latest block alone would have it
+        self._latest_origin = -math.inf  # the origin that the latest block implies
 
     def observe(self, position: int, count: int, captured_at: float | None) -> None:
         if not count:
@@ -91,14 +91,14 @@ class RunClock:
         elif captured_at is not None:
             self._lateness = min(self._lateness, captured_at - self._origin - position / self._rate)
 
-    def heard_until(self, position: int) -> float:
+    def captured_at_sample(self, position: int) -> float:
         """When the card captured this sample of the latest block, in boot seconds."""
         return self._latest_origin + position / self._rate
 
     def begin_segment(self, position: int) -> tuple[float, float]:
         """The boot seconds of this sample, and how far the clock was stepped since the last segment began."""
         assert self._origin is not None
-        # Early by more than a crystal can explain is a source that runs faster than real time.
+        # Samples that come earlier than drift explains are from a source faster than real time, and correct nothing.
         earliest = -MOST_DRIFT * (position - self._corrected_at) / self._rate
         if earliest <= self._lateness < math.inf and abs(self._lateness) > DRIFT_SECONDS:
             self._origin += self._lateness

@@ -46,7 +46,7 @@ def rows_of(data: bytes) -> Rows:
 
 
 def without(data: bytes, start: int, stop: int, tracks: Collection[str] = ()) -> bytes:
-    """The measures, less all that these tracks told of these samples. No tracks means every track."""
+    """The measures without anything that came from these samples of these tracks. No tracks means every track."""
     if tracks and "self" not in tracks and "ambient" not in tracks:
         return data
     rows, stop = rows_of(data), min(stop, LAST_SAMPLE)

@@ -15,7 +15,7 @@ class Pulled(NamedTuple):
     through: int = 0  # all up to this segment have been copied and synced, or had left the band
     checked_through: int = 0  # the next pull's search for damage goes on from here
     open: int = 0  # the segment that was still open on the band, and so was copied only in part
-    uncut: tuple[int, ...] = ()  # segments that the band had yet to cut, and so may have gone whole here
+    uncut: tuple[int, ...] = ()  # segments that the band had not yet cut, which the archive may have deleted whole
 
     def save(self, store: Path) -> None:
         disk.replace_file(store / PULLED_FILE, checked_json({"version": VERSION, **self._asdict()}))

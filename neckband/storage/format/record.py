@@ -36,14 +36,14 @@ class NewerFormat(NeckbandError):
 
 
 class Stream(TypedDict):
-    """One encoded file's share of a track."""
+    """One encoded file, which holds some or all channels of a track."""
 
     track: str
     channels: int
     samples: int
 
 
-class Method(TypedDict):
+class MethodEntry(TypedDict):
     """How the tracks were separated from this sample on."""
 
     at: int  # samples from the start of the segment, as are all places in a record
@@ -99,7 +99,7 @@ class Record:
     clock_step: float = 0.0
     ended: str = "open"
     removed_through: int = 0
-    methods: list[Method] = field(default_factory=list)
+    methods: list[MethodEntry] = field(default_factory=list)
     turns: list[Span] = field(default_factory=list)
     gaps: list[ListedGap] = field(default_factory=list)
     erased: list[Erasure] = field(default_factory=list)
@@ -123,7 +123,7 @@ class Record:
 
     @property
     def origin(self) -> str:
-        """Tells this recording from any other with its number. No correction or removal changes it."""
+        """Identifies this recording among others with the same number. No correction or removal changes it."""
         return f"{self.boot_id}/{self.boot_seconds}/{self.first_sample}"
 
     @property
@@ -133,7 +133,7 @@ class Record:
 
     @property
     def channels(self) -> dict[str, int]:
-        """Of each track, which may lie in several streams."""
+        """Each track's channel count. A track may lie in several streams."""
         counts: dict[str, int] = {}
         for stream in self.streams.values():
             counts[stream["track"]] = counts.get(stream["track"], 0) + stream["channels"]
@@ -146,7 +146,7 @@ class Record:
         """Where this track is stored or, with none named, where anything is."""
         spans = [(0, self.samples)] if (track in self.channels if track else self.has_content) else []
         for removed in (*self.gaps, *(erasure for erasure in self.erased if erasure["track"] == track)):
-            spans = outside(spans, removed["at"], removed["at"] + removed["samples"])
+            spans = outside(spans, *span_of(removed))
         return spans
 
     def guided(self) -> list[Span]:
@@ -157,6 +157,9 @@ class Record:
             if knows_wearer(method):
                 spans.append((spans.pop()[0] if spans and spans[-1][1] == method["at"] else method["at"], stop))
         return spans
+
+    def unguided(self) -> list[Span]:
+        return uncovered(self.guided(), self.samples)
 
     def as_json(self) -> dict[str, Any]:
         return {"version": self.version, **vars(self), "utc": iso(self.utc)}
@@ -180,7 +183,7 @@ _FIELDS = frozenset(each.name for each in fields(Record))
 _REQUIRED = [each.name for each in fields(Record) if each.default is each.default_factory is MISSING]
 
 
-def knows_wearer(method: Method) -> bool:
+def knows_wearer(method: MethodEntry) -> bool:
     return method["knows_wearer"] if "knows_wearer" in method else ABILITIES[method["method"]].knows_wearer
 
 
@@ -193,6 +196,18 @@ def outside(spans: Iterable[Span], start: int, stop: int) -> list[Span]:
     """The parts of these spans that lie before `start` or after `stop`."""
     parts = (part for begin, end in spans for part in ((begin, min(end, start)), (max(begin, stop), end)))
     return [(begin, end) for begin, end in parts if begin < end]
+
+
+def uncovered(spans: Iterable[Span], samples: int) -> list[Span]:
+    """The parts of the first `samples` samples that lie in none of these spans."""
+    rest = [(0, samples)]
+    for span in spans:
+        rest = outside(rest, *span)
+    return rest
+
+
+def span_of(entry: ListedGap | Erasure) -> Span:
+    return entry["at"], entry["at"] + entry["samples"]
 
 
 def turn_lines(turns: Iterable[Span]) -> bytes:

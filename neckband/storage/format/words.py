@@ -38,7 +38,7 @@ def from_bytes(data: bytes) -> list[Row]:
 
 
 def without(data: bytes, start: int, stop: int, tracks: Collection[str] = ()) -> bytes:
-    """Less each line that touches these samples of these tracks. A word's time is too rough to cut within a line."""
+    """Drops each line that touches these samples of these tracks. Words' times are too rough to cut within a line."""
 
     def is_touched(row: Row) -> bool:
         return row.start < stop and start < row.stop and (not tracks or any(each in tracks for each in TRACKS[row.who]))

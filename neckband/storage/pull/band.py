@@ -11,7 +11,7 @@ from neckband.storage.format.identity import IDENTITY_NAME, Identity, id_of, rea
 from neckband.storage.format.layout import CLOCK_FILE, DAY_NAME, DONE_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
 from neckband.storage.format.pulled import PULLED_FILE
 from neckband.storage.format.record import RECORD_FILE, Record
-from neckband.storage.pull.source import Source
+from neckband.storage.pull.source import StoreConnection
 from neckband.storage.read.catalog import Catalog, Day
 from neckband.storage.read.removals import (
     REMOVAL_NAME,
@@ -29,13 +29,13 @@ class Changed(NeckbandError):
         super().__init__("the band's store keeps changing under this pull. Run it again: it goes on where it stopped.")
 
 
-class Band:
+class BandSnapshot:
     """The source's days, identity and removals as they were when the pull began."""
 
-    def __init__(self, source: Source, scratch: Path, to_compare: Callable[[str], list[int]]) -> None:
+    def __init__(self, source: StoreConnection, scratch: Path, to_compare: Callable[[str], list[int]]) -> None:
         """Each call on the band starts a shell there, so this makes few. `to_compare` names records to fetch ahead."""
         self.source, self._scratch = source, scratch
-        names = source.listing([".", OPEN_FOLDER, REMOVED_FOLDER, DONE_FOLDER])  # in the order that a removal goes
+        names = source.listing([".", OPEN_FOLDER, REMOVED_FOLDER, DONE_FOLDER])  # as a removal moves
         folders = list(filter(DAY_NAME.fullmatch, names))
         identities = list(filter(None, map(IDENTITY_NAME.fullmatch, names)))
         if not (folders or identities or OPEN_FOLDER in names):
@@ -67,7 +67,7 @@ class Band:
 
     @property
     def name(self) -> str:
-        """Fit to name a folder, whatever the band says."""
+        """The band's name, or a substitute if that is not safe as a folder's name."""
         names = (name for name in (self.identity.name, self.source.default_name) if re.fullmatch(NAME, name))
         return next(names, self.identity.id)
 

@@ -30,7 +30,7 @@ def lost(archive: Catalog, through: int) -> Iterator[int]:
 
 
 def check(archive: Catalog, spans: list[range], after: int, to_the_end: bool, show: Progress) -> Checked:
-    """Goes round these segments. Reading a year takes an hour, so unless told otherwise it stops early."""
+    """Checks these segments from `after` on, wrapping round. A year takes an hour, so by default it stops early."""
     later = [Range(first=max(span.start, after + 1), last=span[-1]) for span in spans if span and span[-1] > after]
     earlier = [Range(first=span.start, last=min(span[-1], after)) for span in spans if span and span.start <= after]
     segments = (segment for wanted in later + earlier for segment in archive.segments(wanted))

@@ -12,7 +12,7 @@ from neckband.errors import NeckbandError
 from neckband.storage.format.identity import Identity, read_identity
 from neckband.storage.format.layout import DAY_NAME, OPEN_FOLDER
 from neckband.storage.format.pulled import PULLED_FILE, read_pulled
-from neckband.storage.pull.band import Band
+from neckband.storage.pull.band import BandSnapshot
 from neckband.storage.read.catalog import Catalog, is_store
 from neckband.storage.read.stores import stores_in
 from neckband.storage.write.lock import changing
@@ -20,7 +20,7 @@ from neckband.storage.write.mounts import NoDisk, check_mounted
 
 
 @contextlib.contextmanager
-def locked_folder(archive: Path, band: Band) -> Iterator[Catalog]:
+def locked_folder(archive: Path, band: BandSnapshot) -> Iterator[Catalog]:
     """The band's store in this archive, with the band's identity, locked against every other change."""
     _prepare(archive, band)
     with contextlib.ExitStack() as locks:
@@ -52,7 +52,7 @@ def _newest_whole(catalog: Catalog) -> int:
     return newest - (newest == read_pulled(catalog.path).open)
 
 
-def _prepare(archive: Path, band: Band) -> None:
+def _prepare(archive: Path, band: BandSnapshot) -> None:
     if is_store(archive):
         raise NeckbandError(
             f"{archive} is itself a store, and an archive holds one folder for each band.\n"
@@ -71,7 +71,7 @@ def _prepare(archive: Path, band: Band) -> None:
 
 @contextlib.contextmanager
 def _choosing(archive: Path) -> Iterator[None]:
-    """Two bands of one name may be pulled at once."""
+    """Locks the archive while a folder is chosen, since two bands of one name may be pulled at once."""
     descriptor = os.open(archive, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -80,8 +80,8 @@ def _choosing(archive: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _is_copy(catalog: Catalog, band: Band) -> bool:
-    """Bands from one cloned card share an id, and the id of a format 1 store changes as it expires. So compare too."""
+def _is_copy(catalog: Catalog, band: BandSnapshot) -> bool:
+    """Whether this folder is the band's. The id alone cannot tell: cloned cards share one, and format 1's changes."""
     try:
         has_same_id, newest = catalog.id == band.identity.id, catalog.last_closed()
     except NeckbandError:  # a mixture, or a newer format
@@ -93,7 +93,7 @@ def _is_copy(catalog: Catalog, band: Band) -> bool:
     return ours.record.origin == theirs.origin if ours and ours.record.samples and theirs else has_same_id
 
 
-def _unused_folder(archive: Path, band: Band) -> Path:
+def _unused_folder(archive: Path, band: BandSnapshot) -> Path:
     marked = f"{band.name}-{band.identity.id[:4]}"
     for name in itertools.chain([band.name, marked], (f"{marked}-{number}" for number in itertools.count(2))):
         folder = archive / name
@@ -103,8 +103,8 @@ def _unused_folder(archive: Path, band: Band) -> Path:
     return folder
 
 
-def _refuse_the_source_itself(folder: Path, band: Band) -> None:
-    """By a file that shows on both sides, since the source may be this folder by way of ssh or a network mount."""
+def _refuse_the_source_itself(folder: Path, band: BandSnapshot) -> None:
+    """The source may be this very folder, through ssh or a network mount. A probe file then shows on both sides."""
     disk.make_folder(folder / OPEN_FOLDER)
     probe = folder / OPEN_FOLDER / f"probe-{os.urandom(8).hex()}"
     os.close(disk.create(probe))
@@ -116,8 +116,8 @@ def _refuse_the_source_itself(folder: Path, band: Band) -> None:
             path.unlink()
 
 
-def _take_identity(folder: Path, band: Band) -> Path:
-    """A band that has been given a new name takes its folder along."""
+def _take_identity(folder: Path, band: BandSnapshot) -> Path:
+    """Gives the folder the band's identity, and renames the folder if the band was renamed."""
     before = read_identity(folder)
     name = band.name if band.identity.name or not (before and before.name) else before.name
     identity = Identity(band.identity.id, name)

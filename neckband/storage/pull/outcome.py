@@ -7,7 +7,7 @@ Progress = Callable[[float | None, str], None]  # the share that is done, if tha
 
 
 @dataclass
-class Outcome:
+class PullOutcome:
     """What a pull did."""
 
     name: str = ""

@@ -12,7 +12,7 @@ from neckband import disk
 from neckband.storage.format.identity import TwoStores
 from neckband.storage.format.layout import ADDED_PREFIX, CLOCK_FILE, INCOMING_FOLDER, segment_name
 from neckband.storage.format.record import RECORD_FILE
-from neckband.storage.pull.band import Band
+from neckband.storage.pull.band import BandSnapshot
 from neckband.storage.read.catalog import Catalog, Day
 from neckband.storage.read.removals import Removal, finished_removals, unfinished_removals
 from neckband.storage.read.segment import Segment
@@ -38,7 +38,7 @@ class Arrival(NamedTuple):
 class Receiver:
     """Fetches into the archive's incoming folder, and moves from there into its days."""
 
-    def __init__(self, band: Band, archive: Catalog, identities: list[Any]) -> None:
+    def __init__(self, band: BandSnapshot, archive: Catalog, identities: list[Any]) -> None:
         self._band, self._archive, self._identities = band, archive, identities
         self._incoming = archive.path / INCOMING_FOLDER
         self.clear()
@@ -51,7 +51,7 @@ class Receiver:
         return [removal for removal in removals if removal.cause == "deleted"]
 
     def deletions_ahead_of_band(self) -> list[Removal]:
-        """Of the others the band's own segments tell: it may be a copy that kept what they name, and was meant to."""
+        """Those that the band has not finished. The rest show in its segments, unless it kept the audio on purpose."""
         finished = {removal.id for removal in self._band.finished}
         return [removal for removal in self.deletions() if removal.id not in finished]
 
@@ -148,7 +148,7 @@ class Receiver:
             return Arrival(sequence, problem=f"on the band {problem}")
         holds_files = held and any(path.name != RECORD_FILE for path in held.path.iterdir())
         if (holds_files and "deleted" in causes) or ("moved" in causes and (holds_files or not is_new)):
-            return Arrival(sequence, is_absent=True)  # a record that hid the archive's loss would be no cure
+            return Arrival(sequence, is_absent=True)  # an emptied record would only hide the archive's loss
         if held and held.record.samples and held.record.origin != record.origin:
             return Arrival(sequence, problem="the band's is another recording than the archive's")
         if not segment.damage and (record.gaps or record.erased):
@@ -162,7 +162,7 @@ class Receiver:
         return Arrival(sequence, size, problem and f"on the band {problem}", went_whole=went_whole)
 
     def _replace(self, held: Segment, segment: Segment) -> None:
-        """Added files stay only if the new copy has lost nothing that they may tell of."""
+        """Swaps in the new copy. Added files stay only if it has lost no audio that they may describe."""
         record = segment.record
         if record.has_content and (record.gaps, record.erased) == (held.record.gaps, held.record.erased):
             for path in held.path.glob(f"{ADDED_PREFIX}*"):

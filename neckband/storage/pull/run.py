@@ -12,12 +12,12 @@ from neckband import disk
 from neckband.storage.format.layout import INCOMING_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
 from neckband.storage.format.pulled import PULLED_FILE, read_pulled
 from neckband.storage.pull import checking
-from neckband.storage.pull.band import Band, Changed
+from neckband.storage.pull.band import BandSnapshot, Changed
 from neckband.storage.pull.folder import locked_folder, to_compare
-from neckband.storage.pull.outcome import Outcome, Progress
+from neckband.storage.pull.outcome import Progress, PullOutcome
 from neckband.storage.pull.receive import Arrival, Receiver
-from neckband.storage.pull.source import Source
-from neckband.storage.pull.vouch import Verdict, judge
+from neckband.storage.pull.source import StoreConnection
+from neckband.storage.pull.vouch import FreeDecision, judge
 from neckband.storage.read.catalog import Catalog, Range
 from neckband.storage.read.removals import Removal, unfinished_removals
 from neckband.storage.read.segment import from_journal
@@ -37,12 +37,14 @@ class PullOptions:
     identities: list[Any] = field(default_factory=list)
 
 
-def pull(source: Source, archive: Path, options: PullOptions, progress: Progress = lambda *_: None) -> Outcome:
-    outcome = Outcome()
+def pull(
+    source: StoreConnection, archive: Path, options: PullOptions, progress: Progress = lambda *_: None
+) -> PullOutcome:
+    outcome = PullOutcome()
     for tries_left in reversed(range(TRIES)):
         try:
             with tempfile.TemporaryDirectory(prefix="neckband-") as scratch:
-                band = Band(source, Path(scratch), functools.partial(to_compare, archive))
+                band = BandSnapshot(source, Path(scratch), functools.partial(to_compare, archive))
                 with locked_folder(archive, band) as catalog:
                     _Pull(band, catalog, options, outcome, progress).run()
             break
@@ -60,7 +62,7 @@ class _Pull:
     """One try at a pull, into a locked store."""
 
     def __init__(
-        self, band: Band, archive: Catalog, options: PullOptions, outcome: Outcome, progress: Progress
+        self, band: BandSnapshot, archive: Catalog, options: PullOptions, outcome: PullOutcome, progress: Progress
     ) -> None:
         self._band, self._archive, self._options, self._outcome, self._show = band, archive, options, outcome, progress
         self._receiver = Receiver(band, archive, options.identities)
@@ -91,7 +93,7 @@ class _Pull:
         return [each for each in removals.values() if each.cause == "deleted" and each.id not in known]
 
     def _adopt(self) -> None:
-        """Whoever filled this folder by other means has used `delete` to make room, and wants that audio kept."""
+        """Takes over a folder that pull did not fill. Earlier deletions may only have made room, so it skips them."""
         if self._archive.extent():
             disk.make_folder(folder := self._archive.path / REMOVED_FOLDER)
             for deletion in self._new_deletions():
@@ -100,7 +102,7 @@ class _Pull:
         self._pulled.save(self._archive.path)
 
     def _give_up_open_segment(self) -> None:
-        """The last pull's copy of it yields to the band's, or is closed here if the band has it no longer."""
+        """Drops the last pull's partial copy of the open segment, or closes it here if the band no longer has it."""
         archive, band = self._archive, self._band
         for journal in archive.journals():
             if journal.stem.isdecimal() and int(journal.stem) >= band.oldest():
@@ -161,7 +163,7 @@ class _Pull:
 
     def _copy_new(self) -> None:
         new = self._band.sequences_after(self._pulled.through)
-        self._account_for_holes(new)
+        self._account_for_absent(new)
         done = 0
         for day, group in itertools.groupby(new, self._band.day_of):
             assert day
@@ -187,8 +189,8 @@ class _Pull:
             self._outcome.copied += 1
             self._outcome.bytes += arrival.size
 
-    def _account_for_holes(self, new: list[int]) -> None:
-        """What expired before it could be pulled is marked so, lest `verify` take it for lost."""
+    def _account_for_absent(self, new: list[int]) -> None:
+        """What expired before it could be pulled is marked as expired, so that `verify` does not call it lost."""
         for before, after in itertools.pairwise([self._pulled.through, *new]):
             if before + 1 < after and not self._archive.holds(after - 1):
                 if self._band.has_removed(before + 1, after - 1):
@@ -216,19 +218,19 @@ class _Pull:
         for day, group in itertools.groupby(itertools.chain(*spans), self._band.day_of):
             assert day
             claims = []
-            for verdict in judge(self._receiver, day, list(group)):
-                claims += [verdict.claim] * bool(verdict.claim)
-                self._note_verdict(verdict)
+            for decision in judge(self._receiver, day, list(group)):
+                claims += [decision.claim] * bool(decision.claim)
+                self._note_decision(decision)
                 self._show((done := done + 1) / sum(map(len, spans)), "checking what is to be freed")
             if claims:
                 freed = self._band.source.free(claims)
                 self._outcome.freed += freed.segments
                 self._outcome.freed_bytes += freed.bytes
 
-    def _note_verdict(self, verdict: Verdict) -> None:
-        if not verdict.claim:
-            is_uncut = verdict.sequence in self._pulled.uncut
+    def _note_decision(self, decision: FreeDecision) -> None:
+        if not decision.claim:
+            is_uncut = decision.sequence in self._pulled.uncut
             why = "until `delete --identity` has cut it there" if is_uncut else "for want of a sound copy here"
-            self._outcome.problems.setdefault(verdict.sequence, f"stays on the band {why}")
-        elif verdict.was_fetched_again:
-            self._outcome.mended.append(verdict.sequence)
+            self._outcome.problems.setdefault(decision.sequence, f"stays on the band {why}")
+        elif decision.was_fetched_again:
+            self._outcome.mended.append(decision.sequence)

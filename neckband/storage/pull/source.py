@@ -17,9 +17,8 @@ from neckband.errors import NeckbandError
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.remove.free import Freed, free
 
-REMOTE = re.compile(
-    r"((?:[^/:@]+@)?(?:\[[^\]/]+\]|[^/:]+)):(.*)", re.DOTALL
-)  # as rsync has it: a colon before any slash
+# As in rsync, a colon before any slash names a host.
+REMOTE = re.compile(r"((?:[^/:@]+@)?(?:\[[^\]/]+\]|[^/:]+)):(.*)", re.DOTALL)
 SOME_FILES_FAILED = (23, 24)  # rsync's exit codes. What arrived is checked anyway
 COMMAND_NOT_FOUND, SSH_FAILED = 127, 255
 PR_SET_PDEATHSIG = 1
@@ -28,7 +27,7 @@ PRIVATE = "--chmod=Du=rwx,Dg=rwx,Do=,Fu=rw,Fg=r,Fo="
 _libc = ctypes.CDLL(None)
 
 
-class Source:
+class StoreConnection:
     """Lists and fetches a store's files, by their paths within it."""
 
     def __init__(self, text: str, host: str, path: str, ssh: list[str]) -> None:
@@ -76,7 +75,7 @@ class Source:
         with tempfile.TemporaryFile("w+", errors="replace") as errors:  # ssh's shared connection outlasts a pipe
             result = subprocess.run(command, input=stdin, stdout=subprocess.PIPE, stderr=errors, text=True)
             errors.seek(0)
-            said = errors.read()
+            stderr = errors.read()
         if result.returncode == COMMAND_NOT_FOUND:
             raise NeckbandError(
                 f"ssh finds no neckband command on {self._host}, so nothing there was changed.\n"
@@ -84,12 +83,12 @@ class Source:
             )
         if result.returncode == SSH_FAILED:
             raise NeckbandError(
-                f"ssh to {self._host} failed: {_gist(said)}\nRun this again: it goes on where it stopped."
+                f"ssh to {self._host} failed: {_gist(stderr)}\nRun this again: it goes on where it stopped."
             )
         if result.returncode:
-            is_old = "No such command" in said
+            is_old = "No such command" in stderr
             raise NeckbandError(
-                f"on {self._host}: {'--free needs a later neckband. Upgrade it.' if is_old else said.strip()}"
+                f"on {self._host}: {'--free needs a later neckband. Upgrade it.' if is_old else stderr.strip()}"
             )
         return json.loads(result.stdout.splitlines()[-1])
 
@@ -111,14 +110,14 @@ class Source:
                     rsync.terminate()
                     raise
             errors.seek(0)
-            said = errors.read()
-        is_partial = rsync.returncode in SOME_FILES_FAILED[not may_be_partial :] and "Permission denied" not in said
+            stderr = errors.read()
+        is_partial = rsync.returncode in SOME_FILES_FAILED[not may_be_partial :] and "Permission denied" not in stderr
         if rsync.returncode and not is_partial:
-            raise NeckbandError(f"cannot copy from {self.text}: {_gist(said)}\n{_advice(said)}")
+            raise NeckbandError(f"cannot copy from {self.text}: {_gist(stderr)}\n{_advice(stderr)}")
 
 
 @contextlib.contextmanager
-def connect(text: str, ssh: str) -> Iterator[Source]:
+def connect(text: str, ssh: str) -> Iterator[StoreConnection]:
     """`text` is HOST:, HOST:PATH or a path. All commands share one connection, and so ask for one password."""
     remote = REMOTE.fullmatch(text)
     command = shlex.split(ssh)
@@ -126,7 +125,7 @@ def connect(text: str, ssh: str) -> Iterator[Source]:
         if not shutil.which(program):
             raise NeckbandError(f"pull needs {program}. Install it, as with 'sudo apt install rsync openssh-client'.")
     if not remote:
-        yield Source(text, "", str(Path(text).resolve()), [])
+        yield StoreConnection(text, "", str(Path(text).resolve()), [])
         return
     host, path = remote.groups()
     if host.startswith("-") or path.startswith((":", "//")):
@@ -136,7 +135,7 @@ def connect(text: str, ssh: str) -> Iterator[Source]:
         for option in ("ControlMaster=auto", f"ControlPath={socket}", "ControlPersist=10", "ServerAliveInterval=15"):
             command += ["-o", option]
         try:
-            yield Source(text, host, re.sub("^~(/|$)", "./", path), command)
+            yield StoreConnection(text, host, re.sub("^~(/|$)", "./", path), command)
         finally:
             if socket.exists():
                 subprocess.run([*command, "-O", "exit", "--", host], stderr=subprocess.DEVNULL)
@@ -147,16 +146,16 @@ def _die_with_us() -> None:
     _libc.prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def _gist(said: str) -> str:
-    lines = (line.strip() for line in said.splitlines() if not line.startswith("Warning:"))
+def _gist(stderr: str) -> str:
+    lines = (line.strip() for line in stderr.splitlines() if not line.startswith("Warning:"))
     return next(filter(None, lines), "it was interrupted")
 
 
-def _advice(said: str) -> str:
-    if "rsync: not found" in said or "rsync: command not found" in said:
+def _advice(stderr: str) -> str:
+    if "rsync: not found" in stderr or "rsync: command not found" in stderr:
         return "Install rsync on the band: 'sudo apt install rsync'."
-    if "Permission denied (13)" in said:
+    if "Permission denied (13)" in stderr:
         return "On the band, join the store's group ('sudo adduser $USER neckband')."
-    if "change_dir" in said:
+    if "change_dir" in stderr:
         return "Name the folder that holds the day folders."
     return "Mend that, and run this again: it goes on where it stopped."

@@ -1,4 +1,4 @@
-"""Decides which of a band's segments the archive can answer for, so that the band may drop them."""
+"""Decides which of a band's segments are safe in the archive, so that the band may drop them."""
 
 import shutil
 from collections.abc import Iterator
@@ -15,16 +15,16 @@ from neckband.storage.remove.free import claim
 from neckband.storage.verify import faults
 
 
-class Verdict(NamedTuple):
-    """On one segment. With no claim, it must stay on the band."""
+class FreeDecision(NamedTuple):
+    """Whether the band may drop one segment. With no claim, it must keep it."""
 
     sequence: int
     claim: str
     was_fetched_again: bool
 
 
-def judge(receiver: Receiver, day: Day, sequences: list[int]) -> Iterator[Verdict]:
-    """What fails is fetched once more. By the end, all that has a claim is safe on the archive's disk."""
+def judge(receiver: Receiver, day: Day, sequences: list[int]) -> Iterator[FreeDecision]:
+    """Decides each segment, fetching a doubtful one once more. At the end, all with a claim are synced to disk."""
     home, deletions = receiver.home_of(day), receiver.deletions_ahead_of_band()
     for is_last_try in (False, True):
         doubtful = []
@@ -33,12 +33,12 @@ def judge(receiver: Receiver, day: Day, sequences: list[int]) -> Iterator[Verdic
             # A deletion without the key drops notes whole, and the band may have a copy that was cut with it.
             lacks_notes = held.record.has_content and not set(theirs.record.notes) <= set(held.record.notes)
             if (is_last_try or not lacks_notes) and vouches_for(held, theirs, deletions):
-                yield Verdict(sequence, claim(theirs), is_last_try)
+                yield FreeDecision(sequence, claim(theirs), is_last_try)
             elif theirs.damage or theirs.record.has_content:
                 doubtful.append(sequence)
         receiver.clear()
         if is_last_try:
-            yield from (Verdict(sequence, "", True) for sequence in doubtful)
+            yield from (FreeDecision(sequence, "", True) for sequence in doubtful)
         else:
             sequences = [arrival.sequence for arrival in receiver.receive(doubtful, are_new=False)]
     for folder in (*home.paths, home.path.parent):

@@ -9,7 +9,7 @@ from neckband.storage.format import clock
 from neckband.storage.format.record import Record
 from neckband.storage.read.catalog import Catalog
 
-# Whether to believe that so many seconds passed by the wall clock alone, so many seconds ago.
+# Takes a jump that only the wall clock shows, and how long ago it was, in seconds. Says whether to count it.
 Belief = Callable[[float, float], bool]
 
 
@@ -35,7 +35,7 @@ class Place(NamedTuple):
 
 
 class _Count(NamedTuple):
-    """How long ago `at` began, and the same of the last point passed whose clock was sure."""
+    """A point reached in counting back, with its age; and the last point passed whose clock was sure, with its age."""
 
     at: Record | Now
     age: float

@@ -18,7 +18,7 @@ from neckband.storage.read.segment import Segment, read_added, read_file
 
 
 class Day:
-    """Consecutive segments, whose times never go back."""
+    """A day folder: consecutive segments, whose times never go back."""
 
     def __init__(self, path: Path, old_paths: Sequence[Path] = ()) -> None:
         self.path = path

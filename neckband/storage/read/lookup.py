@@ -7,7 +7,7 @@ from neckband.storage.read.ranges import Range
 
 
 def look_up(catalog: Catalog, asked: Asked, now: Now) -> Range:
-    now = now._replace(clock_sure=True)  # an unconfirmed clock runs early, if anything, and so overstates no gap
+    now = now._replace(clock_sure=True)  # an unset clock is behind, if anything, so no gap comes out too long
     wanted = Range()
     match asked.start:
         case Wall(utc):

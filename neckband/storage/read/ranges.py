@@ -10,7 +10,7 @@ STAND_IN_SECONDS = 60  # how long a segment whose record is damaged is taken to 
 
 
 class Range(NamedTuple):
-    """The samples that lie within both its times and its places."""
+    """A part of a store: the samples that lie both between its times and between its segments and samples."""
 
     start: float = -math.inf  # UTC
     stop: float = math.inf

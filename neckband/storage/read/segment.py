@@ -41,7 +41,7 @@ class Segment:
         return sum(file["bytes"] for file in self.record.files.values())
 
     def file(self, name: str) -> bytes:
-        """As it is stored, and checked."""
+        """A file's stored bytes, checked against the record."""
         try:
             return self._checked(name, name)
         except Damaged:
@@ -64,9 +64,8 @@ class Segment:
         import soundfile
 
         try:
-            samples: np.ndarray = soundfile.read(io.BytesIO(stream), self.record.samples, dtype=dtype, always_2d=True)[
-                0
-            ]
+            file = io.BytesIO(stream)
+            samples: np.ndarray = soundfile.read(file, self.record.samples, dtype=dtype, always_2d=True)[0]
         except soundfile.SoundFileError:
             raise Damaged(f"{name} cannot be decoded") from None
         if len(samples) < self.record.samples:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from neckband.storage.format.record import Record, Span, inside, iso
+from neckband.storage.format.record import Record, Span, inside, iso, span_of
 from neckband.storage.read.catalog import Catalog, Range
 from neckband.storage.read.removals import why_absent
 from neckband.storage.read.segment import Segment
@@ -42,7 +42,7 @@ class Gap(NamedTuple):
 
 
 def timeline(catalog: Catalog, segments: Iterable[Segment], wanted: Range) -> Iterator[Audio | Gap]:
-    """With neighbouring gaps of one cause as one."""
+    """The audio and the gaps of these segments, in order. Neighbouring gaps of one cause are joined."""
     held: Gap | None = None
     for item in _items(catalog, segments, wanted):
         goes_on = held and isinstance(item, Gap) and item.cause == held.cause and not item.clock_step
@@ -85,7 +85,7 @@ def _parts(segment: Segment, start: int, stop: int) -> Iterator[Audio | Gap]:
     record = segment.record
     parts: list[tuple[Span, str]] = [(span, "") for span in inside(record.kept(), start, stop)]
     for gap in record.gaps:
-        parts += [(span, gap["cause"]) for span in inside([(gap["at"], gap["at"] + gap["samples"])], start, stop)]
+        parts += [(span, gap["cause"]) for span in inside([span_of(gap)], start, stop)]
     for (begin, end), cause in sorted(parts):
         if cause:
             extent = record.time_at(begin), record.clock_sure, (end - begin) / record.rate, record.rate
@@ -95,7 +95,7 @@ def _parts(segment: Segment, start: int, stop: int) -> Iterator[Audio | Gap]:
 
 
 def seconds_between(before: Record, after: Record) -> float | None:
-    """Samples measure it within a run, the time since boot within a boot, and otherwise only sure clocks."""
+    """The time between two records: by samples within a run, by the boot clock within a boot, else by sure clocks."""
     if before.run == after.run and before.boot_id == after.boot_id:
         return (after.first_sample - before.first_sample - before.samples) / after.rate
     if before.boot_id == after.boot_id:

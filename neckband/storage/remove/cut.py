@@ -24,6 +24,7 @@ from neckband.storage.format.record import (
     checksum,
     inside,
     outside,
+    span_of,
     turn_lines,
 )
 from neckband.storage.read.day import read_record
@@ -49,13 +50,13 @@ class Cut(NamedTuple):
 
     @property
     def moved(self) -> list[Span]:
-        """Those that are now in an archive."""
+        """Those of its samples that were moved to an archive."""
         gaps = (gap for gap in self.segment.record.gaps if gap["cause"] == "moved")
-        return inside(((gap["at"], gap["at"] + gap["samples"]) for gap in gaps), self.start, self.stop)
+        return inside((span_of(gap) for gap in gaps), self.start, self.stop)
 
     @property
     def spans(self) -> list[Span]:
-        """Those that it removes, here or in an archive."""
+        """All the samples that it removes, here or in an archive."""
         spans: list[Span] = []
         for start, stop in sorted(self.stored + self.moved):
             spans += outside([(start, stop)], 0, spans[-1][1] if spans else 0)  # tracks overlap
@@ -94,13 +95,13 @@ class Cut(NamedTuple):
         return ""
 
     def widened(self) -> "Cut":
-        """The least that can go without opening a file."""
+        """The smallest cut that covers this one and opens no file."""
         in_one_file = self.segment.damage or self.segment.record.encryption == "age-pieces"
         return Cut(self.segment, 0, self.segment.record.samples, () if in_one_file else self.tracks)
 
     @property
     def stream_names(self) -> list[str]:
-        """Of the streams that it takes from."""
+        """The names of the streams that it takes from."""
         return [name for name, stream in self.segment.record.streams.items() if stream["track"] in self._own_tracks]
 
     @property
@@ -109,7 +110,7 @@ class Cut(NamedTuple):
 
 
 def apply(cut: Cut, cause: Cause, identities: list[Any]) -> None:
-    """Nothing may stand in its way: see `Cut.obstacle`. Safe to repeat after a crash."""
+    """Carries out a cut that has no `obstacle`. Safe to repeat after a crash."""
     segment = cut.segment
     if segment.damage:
         _commit(segment.path, _emptied(replace(segment.record, ended="deleted"), cause), {})
@@ -146,9 +147,9 @@ def tidy(folder: Path, record: Record) -> None:
 
 
 def _commit(folder: Path, record: Record, files: dict[str, bytes]) -> None:
-    """Replacing the record is the one step that counts. `tidy` completes what a crash leaves on either side of it."""
+    """Replacing the record commits the cut. `tidy` cleans up after a crash before or after that step."""
     record.version = VERSION
-    with contextlib.suppress(Damaged):  # drafts of an earlier cut must not be overwritten while they count
+    with contextlib.suppress(Damaged):  # an earlier cut's committed drafts must be renamed before new ones come
         if files:
             tidy(folder, read_record(str(folder), record.sequence))
     for name, data in files.items():
@@ -171,7 +172,7 @@ def _emptied(record: Record, cause: Cause) -> Record:
 
 
 def _with_gap(gaps: list[ListedGap], spans: list[Span], cause: str) -> list[ListedGap]:
-    marked = [(gap["at"], gap["at"] + gap["samples"], gap["cause"]) for gap in gaps]
+    marked = [(*span_of(gap), gap["cause"]) for gap in gaps]
     for span in spans:
         marked = [(*part, why) for start, stop, why in marked for part in outside([(start, stop)], *span)]
         marked.append((*span, cause))

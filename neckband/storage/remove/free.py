@@ -1,4 +1,4 @@
-"""The band's side of `pull --free`: drops the audio of segments that an archive answers for."""
+"""The band's side of `pull --free`: drops the audio of segments that are safe in an archive."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

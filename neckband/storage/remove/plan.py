@@ -35,7 +35,7 @@ class Moment(NamedTuple):
 
 
 @dataclass
-class Plan:
+class DeletionPlan:
     """The totals of a deletion, and the removals that carry it out. It keeps no segments, since it may span a year."""
 
     removals: list[Removal] = field(default_factory=list)
@@ -68,7 +68,7 @@ class Plan:
 
 
 def steps(catalog: Catalog, wanted: Range, tracks: tuple[str, ...], identities: list[Any]) -> Iterator[Step]:
-    """For each closed segment in the range. After `settle`, one that is open began later than the request."""
+    """One for each closed segment in the range. After `settle`, an open segment began later than the request."""
     for segment in catalog.segments(wanted):
         if not segment.is_open:
             asked = Cut(segment, *wanted.cut(segment.record), tracks)
@@ -79,8 +79,8 @@ def steps(catalog: Catalog, wanted: Range, tracks: tuple[str, ...], identities: 
             yield Step(asked.widened() if obstacle else asked, asked, obstacle)
 
 
-def plan_deletion(catalog: Catalog, wanted: Range, tracks: tuple[str, ...], identities: list[Any]) -> Plan:
-    plan = Plan()
+def plan_deletion(catalog: Catalog, wanted: Range, tracks: tuple[str, ...], identities: list[Any]) -> DeletionPlan:
+    plan = DeletionPlan()
     ranges: dict[tuple[str, ...], list[Range]] = {tracks: []}
     partly_copied = read_pulled(catalog.path).open
     if expired := _expired_part(catalog, wanted):
@@ -112,7 +112,7 @@ def _removal(cause: Cause, ranges: list[Range], tracks: tuple[str, ...]) -> Remo
 
 
 def _extend(ranges: list[Range], cut: Cut, catalog: Catalog | None) -> None:
-    """By places alone, which no later change of the clock can move.
+    """Adds the cut to `ranges` by segment and sample, which no later change of the clock can move.
 
     With a catalog, a range also spans segments that the store has lost, since an archive may have them.
     """
@@ -133,7 +133,7 @@ def _holds_none(catalog: Catalog, first: int, last: int) -> bool:
 
 
 def _expired_part(catalog: Catalog, wanted: Range) -> Range | None:
-    """What lies before the store's oldest segment. Only an archive has those records, so times stay times."""
+    """What lies before the store's oldest segment. Only an archive has those records, so its ends stay as times."""
     oldest = next((segment.record for segment in catalog.segments()), None)
     if not oldest or oldest.sequence == 1:
         return None

@@ -1,4 +1,4 @@
-"""Gets a range closed, since an open segment cannot be cut."""
+"""Has the open segment closed before a deletion, since an open segment cannot be cut."""
 
 import os
 import time

@@ -55,7 +55,7 @@ def add_to_day(
 
 
 def recipients_of(segment: Segment, identities: list[Any]) -> list[str]:
-    """The public keys of its audio. Format 1 does not record them, so there they are of the identities that open it."""
+    """The public keys of a segment's audio. Format 1 does not record them, so it finds the identities that open it."""
     record = segment.record
     if record.encryption == "none" or record.recipients:
         return record.recipients

@@ -27,7 +27,7 @@ STATE_FILE = "state/adaptation"
 
 
 class Chore(enum.Flag):
-    """What the disk is owed. Each stays due until it has succeeded."""
+    """Work that must be done on the disk. Each stays due until it has succeeded."""
 
     RECOGNISE = enum.auto()  # the folder is newly locked, and may be another store than before
     REPAIR = enum.auto()

@@ -48,7 +48,7 @@ class Taken(OSError):
 
 
 class StoreLock:
-    """Follows the store's path when its folder is removed, or its disk is mounted anew."""
+    """The recorder's lock. It follows the store's path when the folder is removed, or its disk is mounted anew."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

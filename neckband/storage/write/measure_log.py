@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 AMBIENT_ROW_SECONDS = 1.5
 VOICE_ROW_SECONDS = 0.25
-QUIET_POWER_RATIO = 10 ** (-25 / 10)  # to the loudest frame of a row
+QUIET_POWER_RATIO = 10 ** (-25 / 10)  # a frame this far below the loudest of its row is quiet
 LEAST_QUIET_FRAMES = 3
 MOST_ROWS_A_SECOND = 150  # turns and others' speech change at most once in 8 and 16 ms
 Row = tuple[int, int, float, int, int, int]

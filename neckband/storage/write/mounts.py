@@ -16,12 +16,12 @@ class NoDisk(OSError):
 
 
 def mount_point(store: Path) -> Path:
-    """Of the disk that holds this path now."""
+    """Where the disk that now holds this path is mounted."""
     return _mount_points(store, MOUNTED)[0]
 
 
 def check_mounted(store: Path, was_on: Path | None = None) -> None:
-    """The store belongs on the disk that it was on, or that fstab names."""
+    """Raises NoDisk unless the disk that the store was on, and the one that fstab names, are mounted."""
     path, mounted = store.resolve(), _mount_points(store, MOUNTED)
     for expected in (was_on, _mount_points(store, FSTAB)[0]):
         if expected and path.is_relative_to(expected) and expected not in mounted:

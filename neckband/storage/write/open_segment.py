@@ -11,7 +11,7 @@ from neckband.arrays import Flags, Floats
 from neckband.config import Config
 from neckband.pcm import FLAC_MAX_CHANNELS
 from neckband.storage.format.journal import Journal, mended, pack
-from neckband.storage.format.record import LONGEST_SECONDS, TURNS_STREAM, Method, Record, turn_lines
+from neckband.storage.format.record import LONGEST_SECONDS, TURNS_STREAM, MethodEntry, Record, turn_lines
 from neckband.storage.write.encoder import Encoder, FlacEncoder, OpusEncoder
 from neckband.turns import Turns, merged
 
@@ -129,7 +129,7 @@ class AudioSegment(OpenSegment):
     def room(self) -> int:
         return self._limit - self.length
 
-    def add(self, tracks: Mapping[str, Floats], speaking: Flags, part: slice, method: Method, facts: Any) -> None:
+    def add(self, tracks: Mapping[str, Floats], speaking: Flags, part: slice, method: MethodEntry, facts: Any) -> None:
         methods = self.record.methods
         if not methods or {**methods[-1], "at": 0} != method:
             methods.append({**method, "at": self.length})

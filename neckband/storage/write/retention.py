@@ -94,11 +94,11 @@ class Retention:
         return place.sequence - (not segment or place.sample < segment.record.samples)
 
     def _believes(self, jump: float, since: float) -> bool:
-        """A band that lay in a drawer looks like one whose clock leapt, so a long jump needs more than one reading."""
+        """Whether a jump of the wall clock counts. An error looks like days switched off, so a long jump must last."""
         return jump <= self._age_limit / 2 or (since >= CONFIRMING_SECONDS and jump <= LONGEST_JUMP_SECONDS)
 
     def _measure(self, days: list[Day], enough: float) -> bool:
-        """Takes on one more folder a call, until it has all or enough. Till then the sum is too low, which is safe."""
+        """Sizes one more day folder each call; True once it has all or `enough`. A sum that is too low deletes less."""
         changed = {day.path: day.path.stat().st_mtime_ns for day in days}
         self._sizes = {
             path: known if known[0] == changed[path] else (changed[path], space.folder_bytes(path))

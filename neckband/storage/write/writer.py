@@ -1,4 +1,4 @@
-"""What the recorder stores through. Every sample given to it ends up in a segment, as audio or within a gap."""
+"""The recorder's way into the store. Every sample given to it ends up in a segment, as audio or within a gap."""
 
 import contextlib
 import enum
@@ -18,7 +18,7 @@ from neckband.config import Config
 from neckband.core.methods import ABILITIES
 from neckband.errors import NeckbandError
 from neckband.storage.format.clock import Clock, RunClock, read_clock
-from neckband.storage.format.record import Method, Record
+from neckband.storage.format.record import MethodEntry, Record
 from neckband.storage.read.ages import Now
 from neckband.storage.write import space
 from neckband.storage.write.held_store import STATE_FILE, Chore, HeldStore
@@ -69,7 +69,7 @@ class StoreStatus(NamedTuple):
 
 
 class Writer:
-    """Call it from one thread; `status` may be read from any. Once it is made, no fault of the disk raises."""
+    """Turns samples into segments, and faults of the disk into gaps. One thread calls it; any may read `status`."""
 
     def __init__(
         self,
@@ -119,7 +119,7 @@ class Writer:
         if not channels and not self._notes:
             raise ValueError("a segment needs a track or notes")
         self._clock.observe(self._position, count, captured_at)
-        described = Method(at=0, method=method, why=why, health=list(health), knows_wearer=knows_wearer)
+        described = MethodEntry(at=0, method=method, why=why, health=list(health), knows_wearer=knows_wearer)
         done = 0
         while done < count:
             segment = self._segment
@@ -245,7 +245,7 @@ class Writer:
         with self._guarded():
             self._hold()
             # A request waits for its moment, since audio from before it may still be in the queues.
-            if requests := close_requests(self._config.store, self._clock.heard_until(self._position)):
+            if requests := close_requests(self._config.store, self._clock.captured_at_sample(self._position)):
                 self._end_segment("asked")
             self._retention.apply(self._room_to_resume, Now.by(self._clock.now))
             self._file()
@@ -262,7 +262,7 @@ class Writer:
                 self.state, self._advice = State.STORING, ""
 
     def _hold(self) -> None:
-        """Sees that the path still leads to the folder that was locked, before anything is written there."""
+        """Checks that the path still leads to the locked folder, and locks the new one if not, before any write."""
         if self._store.is_held:
             return
         self._retention.close()

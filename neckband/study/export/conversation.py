@@ -5,10 +5,11 @@ from itertools import islice
 from typing import Any
 
 from neckband.errors import NeckbandError
+from neckband.storage.format.layout import DAY_SECONDS
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.read.ranges import Range
-from neckband.study.reading import Reader, utc_offset
-from neckband.study.summaries import DAY_SECONDS, conversations
+from neckband.study.reading import StretchReader, utc_offset
+from neckband.study.summaries import conversations
 from neckband.study.types import Conversation
 
 MOST_OFFSET_SECONDS = 14 * 3600
@@ -18,7 +19,7 @@ def find_conversation(
     catalog: Catalog, wanted: Range, identities: list[Any], day: date | None, number: int
 ) -> Conversation:
     """With no day, the range must hold just one conversation of that number."""
-    rows = conversations(Reader(catalog, _on_day(catalog, wanted, day) if day else wanted, identities, True))
+    rows = conversations(StretchReader(catalog, _on_day(catalog, wanted, day) if day else wanted, identities, True))
     matches = (row for row, _ in rows if row.number == number and day in (None, row.day))
     match list(islice(matches, 2)):
         case [only]:

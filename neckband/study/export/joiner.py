@@ -7,9 +7,9 @@ import numpy as np
 
 from neckband import pcm
 from neckband.storage.format.measures import Kind, spans
-from neckband.storage.format.record import Damaged, Record, Span, inside, iso, knows_wearer, outside
+from neckband.storage.format.record import Damaged, Record, Span, inside, iso, knows_wearer, span_of
 from neckband.storage.read.timeline import Audio, Gap
-from neckband.study.export.plan import MIX, ExportOptions, Part, sources
+from neckband.study.export.plan import MIX, ExportOptions, ExportPart, sources
 from neckband.study.measuring import segment_rows
 from neckband.turns import merged
 
@@ -28,9 +28,11 @@ class Placement(NamedTuple):
 
 
 class Joiner:
-    """Builds one part. With no `write`, it decodes nothing; with no `finds_others`, it measures nothing."""
+    """Joins the segments and gaps of one part. It decodes only with `write`, and measures only if `finds_others`."""
 
-    def __init__(self, part: Part, options: ExportOptions, write: Write | None, finds_others: bool = True) -> None:
+    def __init__(
+        self, part: ExportPart, options: ExportOptions, write: Write | None, finds_others: bool = True
+    ) -> None:
         self.part, self.length = part, 0
         self.turns: list[Span] = []  # as they are on record, whichever method ran
         self.wearer: list[Span] = []  # the turns that are known to be the wearer's
@@ -59,7 +61,7 @@ class Joiner:
         segment, start, stop = audio
         record, options = segment.record, self._options
         tracks = [track for track in self.part.channels if sources(record, track)]
-        unguided = _unguided(audio)
+        unguided = inside(record.unguided(), start, stop)
         is_silent = bool(self.part.channels) and not tracks
         try:
             turns, others, known = self._speech(audio)
@@ -128,7 +130,7 @@ class Joiner:
         self._next, self._growing = (record.run, record.first_sample + end), None
         used = {source for track in tracks for source in sources(record, track)}
         for erasure in (erasure for erasure in record.erased if erasure["track"] in used):
-            for low, high in inside([(erasure["at"], erasure["at"] + erasure["samples"])], begin, end):
+            for low, high in inside([span_of(erasure)], begin, end):
                 self._note_erasure(erasure["track"], self.length + low - begin, high - low)
 
     def _note_erasure(self, track: str, at: int, samples: int) -> None:
@@ -171,13 +173,6 @@ def mixed(sides: list[np.ndarray]) -> np.ndarray:
     """As float32, which holds a sum of 24-bit samples exactly."""
     total: np.ndarray = np.sum([side if side.dtype.kind == "f" else pcm.floats(side) for side in sides], 0)
     return total
-
-
-def _unguided(audio: Audio) -> list[Span]:
-    left = [(audio.start, audio.stop)]
-    for span in audio.segment.record.guided():
-        left = outside(left, *span)
-    return left
 
 
 def _gap_over(record: Record, start: int, stop: int, cause: str) -> Gap:

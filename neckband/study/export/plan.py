@@ -11,7 +11,7 @@ from neckband.storage.read.ranges import Range
 from neckband.storage.read.segment import Segment
 from neckband.storage.read.timeline import Gap, timeline
 
-LONGEST_SILENCE_HOURS = 48  # for one gap: more is a range that nobody meant
+LONGEST_SILENCE_HOURS = 48  # for one gap; a longer one suggests a mistyped range
 MIX = "mix"
 
 
@@ -34,7 +34,7 @@ class ExportOptions:
 
 
 @dataclass
-class Part:
+class ExportPart:
     """A stretch that fits one set of files. A new one begins where the rate or a track's channel count changes."""
 
     first: int
@@ -55,10 +55,10 @@ def sources(record: Record, track: str) -> list[str]:
     return ["raw"] if len(sides) < 2 and "raw" in stored else sides
 
 
-def plan(catalog: Catalog, wanted: Range, options: ExportOptions) -> tuple[list[Part], Range]:
-    """The range comes back pinned to the segments that there are now."""
+def plan(catalog: Catalog, wanted: Range, options: ExportOptions) -> tuple[list[ExportPart], Range]:
+    """The parts, and the range pinned to the segments that exist now."""
     asked = options.tracks or (["self"] if options.turns_only else [])
-    parts: list[Part] = []
+    parts: list[ExportPart] = []
     causes: set[str] = set()
     numbers: list[int] = []
     silence = longest_silence = 0.0
@@ -78,7 +78,7 @@ def plan(catalog: Catalog, wanted: Range, options: ExportOptions) -> tuple[list[
         silence = 0.0 if channels else silence + (item.stop - item.start) / record.rate
         longest_silence = max(longest_silence, options.silence_for(silence))
         if not parts or not parts[-1].fits(record.rate, channels):
-            parts.append(Part(record.sequence, record.rate, 16, {}))
+            parts.append(ExportPart(record.sequence, record.rate, 16, {}))
         if channels:
             parts[-1].bits = max(parts[-1].bits, record.bits)
             parts[-1].channels |= channels
@@ -102,7 +102,7 @@ def _edge_samples(wanted: Range, numbers: list[int]) -> dict[str, Any]:
     return start | ({} if numbers[-1] == wanted.last else {"stop_sample": Range().stop_sample})
 
 
-def _check_audio(parts: list[Part], asked: Sequence[str], silent_hours: float, options: ExportOptions) -> None:
+def _check_audio(parts: list[ExportPart], asked: Sequence[str], silent_hours: float, options: ExportOptions) -> None:
     stored = {track for part in parts for track in part.channels}
     if not stored and set(asked) <= {MIX} and not (options.labels and not asked):
         raise NeckbandError(

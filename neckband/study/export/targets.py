@@ -21,7 +21,7 @@ from neckband.storage.read.timeline import Gap, timeline
 from neckband.study.export.annotation import annotate
 from neckband.study.export.joiner import Joiner
 from neckband.study.export.labels import FORMATS, TRANSCRIPTS
-from neckband.study.export.plan import MIX, ExportOptions, Part, plan
+from neckband.study.export.plan import MIX, ExportOptions, ExportPart, plan
 from neckband.turns import merged
 
 PRIVATE = 0o600
@@ -94,7 +94,7 @@ class Export:
         pipe.flush()
         return [self._summary(joiner, "file", "-")]
 
-    def _write_track(self, path: Path, part: Part) -> Joiner:
+    def _write_track(self, path: Path, part: ExportPart) -> Joiner:
         (channels,) = part.channels.values()
         if path.suffix == ".flac" and channels > pcm.FLAC_MAX_CHANNELS:
             raise NeckbandError(f"FLAC holds {pcm.FLAC_MAX_CHANNELS} channels, not {channels}. Name a .wav file.")
@@ -106,7 +106,7 @@ class Export:
             track.finish()
         return joiner
 
-    def _only_part(self) -> Part:
+    def _only_part(self) -> ExportPart:
         if len(self._parts) > 1:
             raise NeckbandError(
                 f"the rate or the channels change at segment {self._parts[1].first}, so this needs several files.\n"
@@ -134,7 +134,7 @@ class Export:
             raise NeckbandError(_why_empty({gap["cause"] for joiner in joiners for gap in joiner.gaps}))
         return joiners
 
-    def _tags(self, part: Part) -> dict[str, str]:
+    def _tags(self, part: ExportPart) -> dict[str, str]:
         """The band, and the time of the first sample."""
         wanted = self._wanted
         if part is not self._parts[0]:
@@ -177,7 +177,7 @@ def _why_empty(causes: set[str]) -> str:
     return "the wearer does not speak in that range. Leave out --turns, or widen the range."
 
 
-def _refuse_strays(folder: Path, part: Part, options: ExportOptions) -> None:
+def _refuse_strays(folder: Path, part: ExportPart, options: ExportOptions) -> None:
     """A track or label file that this export would not replace would pass for a part of it."""
     names = {track + suffix for track in (*TRACKS, MIX) for suffix in AUDIO_SUFFIXES}
     names |= {FORMATS[form].name for form in FORMATS.keys() - {*options.labels, *TRANSCRIPTS}}

@@ -7,9 +7,10 @@ from typing import Any
 from neckband.core.pieces import Tell, cores, run_pieces
 from neckband.errors import NeckbandError
 from neckband.storage.read.catalog import Catalog
+from neckband.storage.read.keys import Keys
 from neckband.storage.read.ranges import Range
 from neckband.storage.read.segment import Segment
-from neckband.study.reading import Reader
+from neckband.study.reading import StretchReader
 from neckband.study.summaries import Charted, rows_by
 
 Rows = Iterable[Charted[Any]]
@@ -24,12 +25,14 @@ class Bands:
         self.stores, self.identities, self._show = stores, identities, show
         self._damaged: list[tuple[str, list[int]]] = []
 
-    def reader(self, catalog: Catalog, wanted: Range, whole_conversations: bool) -> Reader:
+    def reader(self, catalog: Catalog, wanted: Range, whole_conversations: bool) -> StretchReader:
         def on_segment(segment: Segment) -> None:
             doing = "measuring the tracks of" if segment.record.streams and not segment.record.notes else "reading"
             self._tell(f"{catalog.name}: {doing} segment {segment.record.sequence}")
 
-        reader = Reader(catalog, wanted, self.identities, whole_conversations, on_segment if self._show else None)
+        reader = StretchReader(
+            catalog, wanted, self.identities, whole_conversations, on_segment if self._show else None
+        )
         self._damaged.append((catalog.name, reader.damaged))
         return reader
 
@@ -39,7 +42,7 @@ class Bands:
             for catalog, wanted in self.stores:
                 yield catalog, wanted, rows_by(by, self.reader(catalog, wanted, by == "conversation"), cells)
             return
-        work = functools.partial(_read_band, by, cells, [str(identity) for identity in self.identities])
+        work = functools.partial(_read_band, by, cells, Keys(secrets=tuple(map(str, self.identities))))
         finished, due = {}, 0
         self._tell(f"reading {len(self.stores)} stores")
         for (number, catalog, _), outcome in run_pieces(
@@ -56,7 +59,7 @@ class Bands:
             self._tell(f"read {due + len(finished)} of {len(self.stores)} stores")
 
     def check(self) -> None:
-        """Call it when the report is out."""
+        """Raises if any segment was left out as damaged. Call it once the report has been printed."""
         if found := [(name, sequence) for name, damaged in self._damaged for sequence in damaged]:
             count = "1 damaged segment" if len(found) == 1 else f"{len(found)} damaged segments"
             raise NeckbandError(
@@ -69,13 +72,6 @@ class Bands:
             self._show(text)
 
 
-def _read_band(
-    by: str, cells: int, secrets: list[str], piece: tuple[int, Catalog, Range], _: Tell
-) -> tuple[Rows, list[int]]:
-    identities = []
-    if secrets:  # keys do not pickle, and their file may have been a pipe
-        import pyrage
-
-        identities = [pyrage.x25519.Identity.from_str(secret) for secret in secrets]
-    reader = Reader(piece[1], piece[2], identities, by == "conversation")
+def _read_band(by: str, cells: int, keys: Keys, piece: tuple[int, Catalog, Range], _: Tell) -> tuple[Rows, list[int]]:
+    reader = StretchReader(piece[1], piece[2], keys.identities(), by == "conversation")
     return list(rows_by(by, reader, cells)), reader.damaged

@@ -57,7 +57,7 @@ def csv_lines(bands: Bands, by: str) -> Iterator[str]:
         row[0] = as_text(row[0])
         if has_words and row[-1]:
             row[-1] = as_text(row[-1])
-        row[CLOCK_SURE] = str(row[CLOCK_SURE]).upper()  # the one spelling that all three take for a truth value
+        row[CLOCK_SURE] = str(row[CLOCK_SURE]).upper()  # the spelling that pandas, R and Excel all read as a boolean
         yield writer.writerow(row)
 
 

@@ -26,7 +26,7 @@ from neckband.storage.format.record import Damaged, Span, inside
 from neckband.storage.format.words import TRACKS, Who, from_bytes, to_bytes
 from neckband.storage.read.catalog import is_store
 from neckband.storage.read.keys import Keys
-from neckband.study.transcripts.options import PIECE_SECONDS, Outcome, Plan
+from neckband.study.transcripts.options import PIECE_SECONDS, PieceOutcome, TranscriptionPlan
 from neckband.study.transcripts.reading import SPEECH_TRACKS, Line, Page, joined
 from neckband.study.transcripts.subtitles import Cue, plain_text, srt
 from neckband.turns import merged
@@ -138,8 +138,8 @@ class FolderPiece(NamedTuple):
     number: int
     seconds: float
 
-    def run(self, model: "Whisper", _keys: Keys, tell: Tell) -> Outcome:
-        from neckband.study.transcripts.parts import Part, speech_by_speaker, transcribe_parts
+    def run(self, model: "Whisper", _keys: Keys, tell: Tell) -> PieceOutcome:
+        from neckband.study.transcripts.parts import AudioPart, speech_by_speaker, transcribe_parts
 
         folder = Folder(self.path)
         speech = speech_by_speaker(folder.samples, folder.guided, folder.labels(LABELS), folder.labels(OTHERS))
@@ -149,18 +149,18 @@ class FolderPiece(NamedTuple):
             start, stop = folder.span(piece)
             within = {who: [(a - start, b - start) for a, b in inside(speech[who], start, stop)] for who in speech}
             read = functools.partial(folder.read, start)
-            parts.append(Part(folder.rate, stop - start, within, read, is_context=piece != self.number))
+            parts.append(AudioPart(folder.rate, stop - start, within, read, is_context=piece != self.number))
         rows = transcribe_parts(parts, model, tell)[near.index(self.number)]
         folder.write(folder.words_file(self.number), to_bytes(rows))
-        return Outcome(self.seconds, sum(row.start > 0 for row in rows))
+        return PieceOutcome(self.seconds, sum(row.start > 0 for row in rows))
 
 
-def plan_folder(folder: Folder, force: bool) -> Plan:
+def plan_folder(folder: Folder, force: bool) -> TranscriptionPlan:
     pieces = list(folder.pieces) if force else folder.untranscribed()
     if pieces and not force and (taken := [name for name in TRANSCRIPTS if os.path.lexists(folder.path / name)]):
         raise NeckbandError(f"{folder.path / taken[0]} exists. Add --force to replace it.")
     done = sum(folder.seconds(piece) for piece in folder.pieces if piece not in pieces)
-    return Plan([FolderPiece(folder.path, piece, folder.seconds(piece)) for piece in pieces], done)
+    return TranscriptionPlan([FolderPiece(folder.path, piece, folder.seconds(piece)) for piece in pieces], done)
 
 
 def clear_folder(folder: Folder, force: bool) -> None:

@@ -33,7 +33,7 @@ class Hit(NamedTuple):
 
 
 class Search:
-    """The lines of one store that hold every term. `untranscribed_seconds` then says what it could not search."""
+    """Yields the lines of one store that hold every term. `untranscribed_seconds` then says what it missed."""
 
     def __init__(self, catalog: Catalog, wanted: Range, terms: Sequence[str], identities: list[Any]) -> None:
         self._catalog, self._wanted, self._terms, self._identities = catalog, wanted, terms, identities
@@ -149,11 +149,13 @@ def _with_conversations(catalog: Catalog, lines: list[Line], identities: list[An
     """The lines are of one day folder, whose times never go back."""
     if not lines:
         return
-    from neckband.study.reading import Reader
+    from neckband.study.reading import StretchReader
     from neckband.study.summaries import conversations
 
     place = Range(first=lines[0].segment, last=max(line.last_segment for line in lines))
-    found = [charted.row for charted in conversations(Reader(catalog, place, identities, whole_conversations=True))]
+    found = [
+        charted.row for charted in conversations(StretchReader(catalog, place, identities, whole_conversations=True))
+    ]
     starts = [conversation.start.timestamp() for conversation in found]
     stops = [-math.inf, *(conversation.stop.timestamp() for conversation in found)]
     for line in lines:

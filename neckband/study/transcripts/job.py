@@ -13,7 +13,7 @@ from neckband.storage.read.catalog import Catalog, Range
 from neckband.storage.read.keys import Keys
 from neckband.study.transcripts.folders import Folder, clear_folder, plan_folder
 from neckband.study.transcripts.index import IndexPiece, plan_index
-from neckband.study.transcripts.options import ModelError, ModelOptions, Outcome, Piece, Plan
+from neckband.study.transcripts.options import ModelError, ModelOptions, Piece, PieceOutcome, TranscriptionPlan
 from neckband.study.transcripts.stored import plan_store
 
 MOST_JOBS = 4  # by default, since each holds a model; further cores become its threads
@@ -31,7 +31,7 @@ class Summary:
 
 
 class Job:
-    """Refuses what it can before any work is done; `run` does the work."""
+    """One run of `transcribe`. Making it plans the pieces and raises any early error; `run` does the work."""
 
     def __init__(
         self, stores: Sequence[tuple[Catalog, Range]], folders: Sequence[Folder], keys: Keys, force: bool
@@ -48,7 +48,7 @@ class Job:
                 "that range has no closed segment with a self or ambient track. 'neckband list' shows what is stored."
             )
 
-    def _add(self, path: Path, name: str, plan: Plan) -> None:
+    def _add(self, path: Path, name: str, plan: TranscriptionPlan) -> None:
         if plan.pieces and not os.access(path, os.W_OK):
             raise NeckbandError(f"{path} is read-only, and its words are kept in it. Transcribe a copy.")
         self.summaries[path] = Summary(name, earlier_seconds=plan.done_seconds)
@@ -91,7 +91,7 @@ class Job:
                 if isinstance(outcome, ModelError):
                     raise outcome
                 if isinstance(outcome, NeckbandError):
-                    outcome = Outcome(0.0, 0, (str(outcome),))
+                    outcome = PieceOutcome(0.0, 0, (str(outcome),))
                 self.summaries[piece.path].seconds += outcome.seconds
                 self.summaries[piece.path].lines += outcome.lines
                 for problem in outcome.problems:
@@ -105,7 +105,7 @@ class Job:
             problems.append(problem)
 
 
-def _transcribe(options: ModelOptions, threads: int, keys: Keys, piece: Piece, tell: Tell) -> Outcome:
+def _transcribe(options: ModelOptions, threads: int, keys: Keys, piece: Piece, tell: Tell) -> PieceOutcome:
     """With no `threads` it is on a cluster, where each of a worker's threads brings a piece to one shared model."""
     from neckband.study.transcripts.whisper import load
 

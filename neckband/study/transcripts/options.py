@@ -26,7 +26,7 @@ class ModelOptions(NamedTuple):
     language: str | None = None
 
 
-class Outcome(NamedTuple):
+class PieceOutcome(NamedTuple):
     """What one piece did. It crosses the network, so it holds no words."""
 
     seconds: float
@@ -43,10 +43,10 @@ class Piece(Protocol):
     @property
     def seconds(self) -> float: ...
 
-    def run(self, model: "Whisper", keys: Keys, tell: Tell, /) -> Outcome: ...
+    def run(self, model: "Whisper", keys: Keys, tell: Tell, /) -> PieceOutcome: ...
 
 
-class Plan(NamedTuple):
+class TranscriptionPlan(NamedTuple):
     """What is left to do in one store or folder."""
 
     pieces: Sequence[Piece]

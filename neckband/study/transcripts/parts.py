@@ -8,7 +8,7 @@ import soxr
 
 from neckband.arrays import Floats
 from neckband.core.pieces import Tell
-from neckband.storage.format.record import Span, inside, outside
+from neckband.storage.format.record import Span, inside, uncovered
 from neckband.storage.format.words import TRACKS, Row, Who
 from neckband.study.transcripts.clips import RATE, Clip
 from neckband.study.transcripts.recognition import Recognition
@@ -22,7 +22,7 @@ MARGIN_SECONDS = 0.5  # around speech that the recorder marked, for its soft end
 BREAK_SECONDS = 10  # between parts that do not follow one another: longer than any pause within a line
 
 
-class Part(NamedTuple):
+class AudioPart(NamedTuple):
     """A segment, or a stretch of a folder's tracks."""
 
     rate: int
@@ -34,15 +34,12 @@ class Part(NamedTuple):
 
 
 def speech_by_speaker(samples: int, guided: list[Span], turns: list[Span], others: list[Span]) -> dict[Who, list[Span]]:
-    """Where the guided method did not run, nothing tells who speaks, or when."""
-    unguided = [(0, samples)]
-    for span in guided:
-        unguided = outside(unguided, *span)
+    """Where each speaker may be speaking. Time in which the wearer was not known goes to `unknown`, all of it."""
     wearer, other = ([part for span in guided for part in inside(spans, *span)] for spans in (turns, others))
-    return {"wearer": wearer, "other": other, "unknown": unguided}
+    return {"wearer": wearer, "other": other, "unknown": uncovered(guided, samples)}
 
 
-def transcribe_parts(parts: Sequence[Part], model: Whisper, tell: Tell) -> list[list[Row]]:
+def transcribe_parts(parts: Sequence[AudioPart], model: Whisper, tell: Tell) -> list[list[Row]]:
     """The rows of each part. Each speaker has windows of their own, so no word can slip from one to another."""
     joined = _Joined(parts)
     regions = {who: joined.regions(who) for who in TRACKS}
@@ -67,7 +64,7 @@ def transcribe_parts(parts: Sequence[Part], model: Whisper, tell: Tell) -> list[
 class _Joined:
     """The parts on one time line, in samples at Whisper's rate."""
 
-    def __init__(self, parts: Sequence[Part]) -> None:
+    def __init__(self, parts: Sequence[AudioPart]) -> None:
         self._parts = parts
         self.starts: list[float] = []  # in seconds
         self._spans: list[Span] = []

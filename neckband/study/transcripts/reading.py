@@ -55,7 +55,7 @@ def lines_of(segments: Iterable[Segment], identities: list[Any]) -> Iterator[Lin
 
 
 def joined(pages: Iterable[Page]) -> Iterator[Line]:
-    """A row that reaches the end of its page goes on in one that begins the next."""
+    """The rows as lines. A row that reaches the end of its page is joined to one that begins the next page."""
     held: list[Line] = []
     unfinished: dict[tuple[int, Who], int] = {}  # by the page that may go on with it: its place in `held`
     for page in pages:

@@ -27,7 +27,7 @@ class _Result(NamedTuple):
 
 
 class Recognition:
-    """One speaker's clips, in order."""
+    """Recognises one speaker's clips in order, and tries again where the model loops or skips one."""
 
     def __init__(self, model: Whisper) -> None:
         self._model = model
@@ -51,7 +51,7 @@ class Recognition:
             for half in window.halves():
                 yield from self._hear(half)
             return
-        # The turns of a loop that were never spoken have no time to lie in.
+        # Where the model loops, the repeats that nobody spoke come out with no duration.
         spoken = heard.words if heard.is_whole else [word for word in heard.words if word.start < word.stop]
         for clip, words in zip(window.clips, window.unpack(spoken), strict=True):
             yield _Result(clip, words, heard.no_speech)

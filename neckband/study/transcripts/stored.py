@@ -15,12 +15,12 @@ from neckband.storage.read.keys import Keys
 from neckband.storage.read.segment import Segment
 from neckband.storage.write.added import add_to_segment
 from neckband.study.transcripts.index import drop_index
-from neckband.study.transcripts.options import PIECE_SECONDS, Outcome, Plan
+from neckband.study.transcripts.options import PIECE_SECONDS, PieceOutcome, TranscriptionPlan
 from neckband.study.transcripts.reading import has_speech_tracks
 
 if TYPE_CHECKING:
     from neckband.arrays import Floats
-    from neckband.study.transcripts.parts import Part
+    from neckband.study.transcripts.parts import AudioPart
     from neckband.study.transcripts.whisper import Whisper
 
 
@@ -31,7 +31,7 @@ class StorePiece(NamedTuple):
     sequences: tuple[int, ...]
     seconds: float
 
-    def run(self, model: "Whisper", keys: Keys, tell: Tell) -> Outcome:
+    def run(self, model: "Whisper", keys: Keys, tell: Tell) -> PieceOutcome:
         from neckband.study.transcripts.parts import transcribe_parts
 
         catalog = Catalog(self.path)
@@ -50,10 +50,10 @@ class StorePiece(NamedTuple):
                 else:
                     reader.damage[sequence] = "was changed by a deletion meanwhile. Run this again."
         problems = (f"segment {number} {why}" for number, why in reader.damage.items() if number in self.sequences)
-        return Outcome(seconds, lines, tuple(problems))
+        return PieceOutcome(seconds, lines, tuple(problems))
 
 
-def plan_store(catalog: Catalog, wanted: Range, force: bool, has_key: bool) -> Plan:
+def plan_store(catalog: Catalog, wanted: Range, force: bool, has_key: bool) -> TranscriptionPlan:
     """Reads only the records. The segment that is being recorded is left for the next run."""
     pieces: list[StorePiece] = []
     done, path = 0.0, catalog.path.absolute()
@@ -70,12 +70,12 @@ def plan_store(catalog: Catalog, wanted: Range, force: bool, has_key: bool) -> P
             pieces[-1] = StorePiece(path, (*last.sequences, record.sequence), last.seconds + record.seconds)
         else:
             pieces.append(StorePiece(path, (record.sequence,), record.seconds))
-    return Plan(pieces, done)
+    return TranscriptionPlan(pieces, done)
 
 
 @contextlib.contextmanager
 def _index_dropped(catalog: Catalog, sequences: tuple[int, ...]) -> Iterator[None]:
-    """Before the words change, in case we are killed, and after, in case another run has indexed them meanwhile."""
+    """Drops the days' index before words change, in case of a crash, and after, in case another run rebuilt it."""
     days = catalog.days(Range(first=sequences[0], last=sequences[-1]))
     for day in days:
         drop_index(day)
@@ -91,7 +91,7 @@ class _Reader:
         self.identities = identities
         self.damage: dict[int, str] = {}
         self.segments: list[Segment] = []
-        self.parts: list[Part] = []
+        self.parts: list[AudioPart] = []
         self._decoded = functools.lru_cache(maxsize=2)(self._decode)
         for sequence in sorted({own + step for own in sequences for step in (-1, 0, 1)}):
             segment = catalog.segment(sequence)
@@ -102,7 +102,7 @@ class _Reader:
     def _add(self, segment: Segment, is_context: bool) -> None:
         from neckband.storage.format.measures import Kind, spans
         from neckband.study.measuring import segment_rows
-        from neckband.study.transcripts.parts import Part, speech_by_speaker
+        from neckband.study.transcripts.parts import AudioPart, speech_by_speaker
 
         record = segment.record
         try:
@@ -118,7 +118,7 @@ class _Reader:
         follows = bool(self.segments) and _follows(self.segments[-1].record, record)
         read = functools.partial(self._read, len(self.segments))
         self.segments.append(segment)
-        self.parts.append(Part(record.rate, record.samples, speech, read, follows, is_context))
+        self.parts.append(AudioPart(record.rate, record.samples, speech, read, follows, is_context))
         return None
 
     def _read(self, index: int, who: Who, start: int, stop: int) -> "Floats":

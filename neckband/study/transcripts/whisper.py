@@ -31,7 +31,7 @@ MODEL_FILES = ("model.bin", "tokenizer.json")  # without the second, faster-whis
 _loading = threading.Lock()
 
 
-class Heard(NamedTuple):
+class WindowResult(NamedTuple):
     """What the model made of one window."""
 
     words: list[Word]
@@ -57,7 +57,7 @@ class Whisper:
                 f"this model has no language {self._language!r}.\nGive --language one of: {' '.join(sorted(known))}."
             )
 
-    def hear(self, samples: Floats, likely_language: str | None) -> Heard:
+    def hear(self, samples: Floats, likely_language: str | None) -> WindowResult:
         """`likely_language` is taken where the window itself leaves the language in doubt."""
         features = self._model.feature_extractor(samples)[:, :-1]
         encoded = self._model.encode(pad_or_trim(features))
@@ -72,7 +72,7 @@ class Whisper:
         tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
         is_whole = len(tokens) < MOST_TOKENS - 1 and get_compression_ratio(tokenizer.decode(tokens)) <= LOOP_COMPRESSION
         aligned = self._model.find_alignment(tokenizer, [tokens], encoded, features.shape[1])[0] if tokens else []
-        return Heard(_with_punctuation(aligned), is_whole, language if is_sure else None, result.no_speech_prob)
+        return WindowResult(_with_punctuation(aligned), is_whole, language if is_sure else None, result.no_speech_prob)
 
     def _detect_language(self, encoded: Any) -> tuple[str, bool]:
         token, probability = self._model.model.detect_language(encoded)[0][0]

@@ -4,7 +4,7 @@ import numpy as np
 
 from neckband.study.transcripts.clips import RATE, Clip, Word
 from neckband.study.transcripts.recognition import Recognition
-from neckband.study.transcripts.whisper import Heard
+from neckband.study.transcripts.whisper import WindowResult
 
 
 class Model:
@@ -18,7 +18,7 @@ class Model:
         words = [
             Word(at / RATE, at / RATE + 1, f"{value:g}") for value, at in zip(values, places, strict=True) if value
         ]
-        return self._mistake(Heard(words, True, "en", 0.0))
+        return self._mistake(WindowResult(words, True, "en", 0.0))
 
 
 def heard(mistake):

@@ -8,18 +8,19 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from neckband.storage.format.layout import DAY_SECONDS
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.read.ranges import Range
 from neckband.storage.read.timeline import Gap, timeline
 from neckband.study import summaries
 from neckband.study.export.plan import MIX, ExportOptions, sources
 from neckband.study.export.targets import Export
-from neckband.study.reading import Reader
+from neckband.study.reading import StretchReader
 from neckband.study.report.page import markup
 from neckband.study.report.page.chart import CONVERSATION_CELLS, DAY_CELLS, DayChart, Mark
 from neckband.study.report.table import duration
 from neckband.study.stretch import Sums
-from neckband.study.summaries import DAY_SECONDS, MARGIN_SECONDS, Charted
+from neckband.study.summaries import MARGIN_SECONDS, Charted
 from neckband.study.transcripts.reading import lines
 from neckband.study.types import Conversation, Period
 
@@ -42,7 +43,7 @@ class _Day:
 
 
 class BandPage:
-    """`save_audio` takes a file's name and gives the path to write it to, and its address on the page."""
+    """Builds one band's page. `save_audio` takes a file's name, and gives its path and its address on the page."""
 
     def __init__(
         self, catalog: Catalog, wanted: Range, options: PageOptions, save_audio: Callable[[str], tuple[Path, str]]
@@ -53,7 +54,7 @@ class BandPage:
         self._sections: list[str] = []
         self._has_words = False
 
-    def read(self, reader: Reader) -> None:
+    def read(self, reader: StretchReader) -> None:
         periods, conversations = summaries.Periods(DAY_SECONDS, DAY_CELLS), summaries.Conversations(CONVERSATION_CELLS)
         for stretch in reader:
             for conversation, cells in conversations.add(stretch):

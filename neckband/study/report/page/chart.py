@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neckband.storage.format.layout import DAY_SECONDS
 from neckband.study.stretch import Sums, added_up
-from neckband.study.summaries import DAY_SECONDS, decibels
+from neckband.study.summaries import decibels
 
 DAY_CELLS = 4320
 CELL_SECONDS = DAY_SECONDS // DAY_CELLS
@@ -31,7 +32,7 @@ class Mark(NamedTuple):
 
 
 class DayChart:
-    """The part of a day in which anything was recorded."""
+    """Draws the part of a day in which anything was recorded."""
 
     def __init__(self, cells: Sums) -> None:
         used = np.flatnonzero(cells["recorded"] > 0)
@@ -46,7 +47,7 @@ class DayChart:
     def html(self, conversations: Iterable[Mark], gaps: Iterable[Mark], audio: Iterable[Mark], unit: str) -> str:
         bars = self._bars
         gaps = list(gaps)
-        # Only time that was recorded gets the ground on which an empty lane means silence.
+        # Only recorded time gets a background, so that an empty lane on it means silence.
         ground = _bars("ground", 1.0 * (bars["recorded"] > 1e-3), 1) + self._marks("gap faint", gaps)
         unknown = ground + _bars(
             "unknown", 1.0 * (bars["recorded"] - bars["wearer_known"] > bars["recorded"] / 2 + 1e-6), 1

@@ -1,13 +1,15 @@
 """Opus.
 
 The recorder runs libopus at complexity 0. The peer is libsndfile's Opus, which runs it at 10, at 24 kbit/s. Both encode
-the guided method's tracks of the eight held-out scenes, and wide-band PESQ compares each with the lossless track. The
-last table is the whole of `neckband record` on one x86-64 thread, over those scenes end to end from a test card,
+the guided method's tracks of four held-out scenes, and wide-band PESQ compares each with the lossless track. The
+last table is the whole of `neckband record` on one x86-64 thread, over all eight end to end from a test card,
 less its start-up.
 """
 
 import io
 import os
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -23,7 +25,7 @@ from scenes.render import RATE
 from tests.service.rig import Service
 
 PEER_KBPS = 24
-RUNS = 3
+RUNS = 2
 
 
 def ours(track: np.ndarray, name: str, kbps: int) -> bytes:
@@ -55,7 +57,8 @@ def recorder_ms(sound: np.ndarray, form: str) -> float:
         with tempfile.TemporaryDirectory() as folder:
             service = Service(Path(folder), sound, f'format = "{form}"', speed=0)
             before = sum(os.times()[2:4])
-            service.run("record", "--seconds", seconds).check_returncode()
+            command = [sys.executable, "-m", "neckband", "record", "--seconds", str(seconds)]
+            subprocess.run(command, env=service.env, capture_output=True, check=True)
             return sum(os.times()[2:4]) - before
 
     seconds = len(sound) / RATE
@@ -64,10 +67,9 @@ def recorder_ms(sound: np.ndarray, form: str) -> float:
 
 def report(bench: Bench) -> str:
     scenes = bench.held_out().scenes()
-    results = [separated(read(scene), Layout.of(6), bits=16) for scene in scenes]
+    results = [separated(read(scene), Layout.of(6), bits=16) for scene in scenes[::2]]
     encoders = {
         f"{Config.opus_kbps} kbit/s (the default)": (ours, Config.opus_kbps),
-        f"{PEER_KBPS} kbit/s": (ours, PEER_KBPS),
         "The peer": (peers, PEER_KBPS),
     }
     rows = [

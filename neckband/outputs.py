@@ -99,7 +99,8 @@ class Outputs:
         files = list(self._staging.iterdir())
         for file in files:
             if self._mode is not None:
-                file.chmod(self._mode)
+                with contextlib.suppress(PermissionError):  # on exFAT, the mount sets every mode
+                    file.chmod(self._mode)
             with file.open("rb") as stream:
                 os.fsync(stream)
         self._refuse_overwrite(file.name for file in files)

@@ -199,7 +199,8 @@ def _staged(folder: Path, names: list[str], force: bool) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix=STAGING, dir=folder) as staging:
             yield Path(staging)
             for file in (Path(staging, name) for name in names):
-                file.chmod(PRIVATE)
+                with contextlib.suppress(PermissionError):  # on exFAT, the mount sets every mode
+                    file.chmod(PRIVATE)
                 with file.open("rb") as stream:
                     os.fsync(stream)
             for name in names:

@@ -13,12 +13,12 @@
 
 /* The activity model's inputs in each band. "Usual" is the mean over the wearer's recent turns. */
 #define EACH_CUE(X)                                                                                             \
-    /* The first witness: the body residual, which is what the air channels cannot predict of the body one. */  \
+    /* From the body residual, which is what the air channels cannot predict of the body channel. */            \
     X(RESIDUAL_SNR) X(RESIDUAL_LOG_SNR) X(RESIDUAL_SHAPE) X(RESIDUAL_OVER_USUAL) X(USUAL_RESIDUAL_SNR)          \
     X(PERIODICITY) X(BODY_RISE) X(BODY_CHANGE) X(BODY_OVER_RESIDUAL)                                            \
-    /* How well the two agree. */                                                                               \
+    /* How well body and air agree. */                                                                          \
     X(AGREEMENT) X(AGREEMENT_AT_MOUTH)                                                                          \
-    /* The second witness: the air, along and across the wearer's steering vector. */                           \
+    /* From the air, along and across the wearer's steering vector. */                                          \
     X(AIR_SNR) X(AIR_RISE) X(AIR_CHANGE) X(AIR_SHAPE) X(MOUTH_SNR) X(ACROSS_SNR) X(MOUTH_SHARE)                 \
     X(PLAIN_MOUTH_SHARE) X(MOUTH_OVER_USUAL) X(USUAL_MOUTH_SNR) X(MOUTH_SPREAD)                                 \
     /* Signs of a near source, which need no steering vector. */                                                \

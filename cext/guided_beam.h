@@ -4,8 +4,8 @@
 
 #define SETTLED_FRAMES 160.f /* the two beams' memories of the wearer, counted in turns only */
 #define AGILE_FRAMES 20.f
-#define AGILE_LOADING 1e-2f /* the agile beam gives up depth, to bear a turning head */
-#define STEERING_PRIOR 0.4f /* frames of background: until the wearer outweighs them, the beam is the reference */
+#define AGILE_LOADING 1e-2f /* the agile beam rejects less noise, so that it tolerates a turning head */
+#define STEERING_PRIOR 0.4f /* in frames of background. Until the wearer outweighs them, the beam is the reference */
 #define BODY_CEILING 2.f /* of the beam's power: a knock on the sensor cannot be louder in the output */
 #define ABSENCE_SHARPNESS 32.f
 #define LEAST_USUAL 0.003f /* of the noise: the wearer's usual power where they have never been heard */

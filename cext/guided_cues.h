@@ -1,14 +1,14 @@
-/* Cues to the wearer's activity, from two witnesses: the body sensor and the air. */
+/* Cues to the wearer's activity, from the body sensor and from the air. */
 #pragma once
 #include "guided_beam.h"
 
-#define MOUTH_FORGET 0.985f    /* a block */
-#define AGREEMENT_FORGET 0.64f /* a step */
-#define LEVEL_FORGET 0.97f     /* a step */
+#define MOUTH_FORGET 0.985f    /* per block */
+#define AGREEMENT_FORGET 0.64f /* per step */
+#define LEVEL_FORGET 0.97f     /* per step */
 #define FRAME_SHARE 0.3f       /* how far a loud residual in some bins keeps the whole frame out of the leak */
 #define LARGEST_CUE 4.f
 
-/* Means over each band, for each step: first from the body witness, then from the air one. Each air microphone's
+/* Means over each band, for each step: first from the body sensor, then from the air. Each air microphone's
  * power follows, and then its product with the reference as two rows. */
 enum { SUM_SNR, SUM_LOG_SNR, SUM_AIR_SNR, SUM_BODY, SUM_BODY_RISE, SUM_AIR_RISE, SUM_RESIDUAL, SUM_AT_MOUTH, BODY_SUMS };
 enum { SUM_ALONG, SUM_ACROSS, SUM_SHARE, SUM_BEAM, SUM_PLAIN_ALONG, SUM_MICROPHONES };

@@ -15,7 +15,7 @@
 #define ROW_HEADROOM 4   /* so that a row times x, 16 products, stays under 2⁶² */
 #define STEP_BITS 20     /* the Q format of one source's share in another */
 #define LOADING_BITS 18
-#define IN_FOURS _Pragma("GCC unroll 4") /* on ARM, counting is a fifth of these short loops */
+#define IN_FOURS _Pragma("GCC unroll 4") /* on ARM, the loop counter costs a fifth of these short loops */
 
 typedef struct {
     vic entries[MAX_CHANNELS];

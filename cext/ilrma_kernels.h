@@ -36,7 +36,7 @@ DECLARE_KERNEL(rescale, ptrdiff_t count, const total *sums, number least, number
 #define IN_ORDER(value)
 #endif
 
-/* Memory is slower than these loops unless it is asked early. A cache line holds two rows. */
+/* These loops outrun memory unless it is prefetched. A cache line holds two rows. */
 static inline __attribute__((always_inline)) void prefetch(const number *from, int rows) {
     for (int row = 0; row < rows; row += 2) __builtin_prefetch(from + row * TILE);
 }

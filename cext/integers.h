@@ -171,7 +171,7 @@ INLINE int64_t wide_sum(vw sums) {
     return sum;
 }
 
-/* 2⁶⁰ / x for x in [2³⁰, 2³¹): Newton's rule from a line. Two steps give 16 bits and three give 26. */
+/* 2⁶⁰ / x for x in [2³⁰, 2³¹): Newton's method from a linear first guess. Two steps give 16 bits and three give 26. */
 INLINE vi reciprocal(vi x, int steps) {
     vi y = 1515870810 - mul_q31(x, isplat(1010580540)); /* 48/17 − 32/17 x, Q29 */
     UNROLL for (int step = 0; step < steps; step++) y = mul_q31(y, ((1 << 30) - mul_q31(x, y)) * 2) * 2;

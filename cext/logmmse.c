@@ -5,20 +5,20 @@
 #define SILENCE 1e-20f     /* power, far below one 24-bit step */
 #define FIRST_FRAMES 6     /* their mean is the first guess at the noise */
 #define STRETCH 128        /* frames (2 s); the noise is the minimum over the last one to two stretches */
-#define SMOOTHING 0.8f     /* a frame */
+#define SMOOTHING 0.8f     /* per frame */
 #define MINIMUM_BIAS 2.8f  /* the mean of steady noise over that minimum */
 #define INERTIA 0.95f      /* the last frame's weight in the prior SNR */
 #define LEAST_PRIOR 0.003f /* −25 dB */
 
 /* What a frame's SNR says of speech. */
-#define ENVELOPE_DECAY 0.96f  /* a frame, */
-#define ENVELOPE_START 100.0f /* from no higher than this */
+#define ENVELOPE_DECAY 0.96f  /* per frame */
+#define ENVELOPE_START 100.0f /* the envelope decays from no higher than this */
 #define SETTLING_FRAMES 20
-#define DOUBT_OVER_LULL 10.0f /* restless noise reaches this many times the envelope's lowest recent value, */
-#define MOST_DOUBT 10.0f      /* but is not thought to pass this SNR */
+#define DOUBT_OVER_LULL 10.0f /* the doubt, or the SNR that changing noise may reach, over the envelope's minimum */
+#define MOST_DOUBT 10.0f      /* the highest that the doubt goes */
 #define UNSURE_GAIN 0.5f
-#define TURN_MARGIN 0.2f /* a frame whose SNR passes the doubt by this is in a turn, */
-#define TURN_HOLD 25     /* as are so many after it (0.4 s) */
+#define TURN_MARGIN 0.2f /* a frame whose SNR passes the doubt by this is in a turn */
+#define TURN_HOLD 25     /* frames for which the turn then holds (0.4 s) */
 
 void KERNEL(gains_float)(const float *prior, const float *posterior, float *gain, size_t width) {
     FLUSH_DENORMALS;
@@ -71,8 +71,8 @@ INLINE float frame_gains(float *rows, size_t width, int age, int fixed) {
 
 INLINE float lesser(float a, float b) { return a < b ? a : b; }
 
-/* A gain for the whole frame. Noise that does not hold still rises over its own minimum, and so passes for speech. How
- * far it does shows in the lulls; a frame that stands no higher is in doubt. In steady noise almost none is. */
+/* A gain for the whole frame. Changing noise rises over its own minimum, and so passes for speech. The lulls show how
+ * far it rises, and a frame that is no louder than that is turned down. In steady noise almost none is. */
 INLINE float speech_presence(Tracker *tracker, float snr) {
     float decayed = ENVELOPE_DECAY * lesser(tracker->envelope, ENVELOPE_START);
     float envelope = tracker->envelope = snr > decayed ? snr : decayed;

@@ -1,7 +1,7 @@
 /* The layers' gradients, for training. On layers this narrow they are several times as fast as PyTorch's own. */
 #pragma once
 
-/* The gradient before the rectifier, for `frames` frames. The rectifier passed whatever changed the output. */
+/* The gradient before the rectifier, for `frames` frames. It passes wherever the layer added to the output. */
 INLINE void through_rectifier(const Convolution *layer, int frames, const float *input, int input_channels,
                               const float *output, const float *gradient, float *passed, Gradients to) {
     for (int frame = 0; frame < frames; frame++)

@@ -22,7 +22,7 @@ FALSE_ALARM_COST, ASIDE_COST = 3, 3  # against a missed step of other speech
 SENSOR_COST, SENSOR_COST_IN_SILENCE = 0.2, 0.04  # of naming the wrong state
 SETTLING_STEPS = 16  # after the sensor's state changes, in which either name will do
 TRUE_TURN_ROUNDS = 4
-WARM_SHARE = 0.2  # of the scenes, which the engine has heard the start of before
+WARM_SHARE = 0.2  # of the scenes, which get a warm start from their own opening
 
 
 class ActivityExample(NamedTuple):
@@ -71,7 +71,7 @@ def answers(scene: Mixture, shape: Shape) -> tuple[np.ndarray, ...]:
 
 
 class WatchedActivity:
-    """Stands where the activity model does, and keeps the cues. While that is too raw, it gives the true turns."""
+    """Wraps the activity model and keeps its cues. In the first rounds it gives the true turns instead."""
 
     def __init__(self, model: Model, speech: np.ndarray) -> None:
         self._activity = LearnedActivity(model) if model.origin["rounds_done"] >= TRUE_TURN_ROUNDS else None
@@ -81,11 +81,13 @@ class WatchedActivity:
     def __call__(self, cues: np.ndarray) -> Verdict:
         truth = self._speech[len(self.seen)]
         self.seen.append(cues)
-        return self._activity(cues) if self._activity else Verdict(truth, truth > 0, np.zeros((len(cues), 1)))
+        return (
+            self._activity(cues) if self._activity else Verdict(truth, truth > 0, np.zeros((len(cues), 1), np.float32))
+        )
 
 
 class WatchedGain:
-    """Stands where the gain model does. Before there is one, a Wiener gain on a blurred truth steers the beam."""
+    """Wraps the gain model and keeps its input. Until there is one, a Wiener gain on a noisy truth stands in."""
 
     def __init__(self, model: Model, rng: np.random.Generator) -> None:
         self._gain, self._rng = LearnedGain(model) if model.weights else None, rng
@@ -106,12 +108,12 @@ class WatchedGain:
             self._gain.forget()
 
 
-def halves(values: np.ndarray) -> np.ndarray:
+def half_precision(values: np.ndarray) -> np.ndarray:
     return torch.from_numpy(values).clamp(-6e4, 6e4).half().contiguous().numpy()  # ten times as fast as NumPy
 
 
 def planes(spectra: np.ndarray) -> np.ndarray:
-    return halves(spectra.view(np.float32).reshape(*spectra.shape, 2).swapaxes(-1, -2))
+    return half_precision(spectra.view(np.float32).reshape(*spectra.shape, 2).swapaxes(-1, -2))
 
 
 def gain_example(watched: WatchedGain) -> GainExample:
@@ -119,7 +121,7 @@ def gain_example(watched: WatchedGain) -> GainExample:
         np.ascontiguousarray(np.concatenate(seen)) for seen in zip(*watched.seen, strict=True)
     )
     scale = np.float32(1 / np.sqrt(max(np.var(truth), 0.01 * np.var(candidates[:, -1]), 1e-20)))
-    return GainExample(halves(features), planes(candidates * scale), planes(truth * scale))
+    return GainExample(half_precision(features), planes(candidates * scale), planes(truth * scale))
 
 
 def watched(scene: Mixture, model: Model, rng: np.random.Generator) -> tuple[ActivityExample, WatchedGain]:
@@ -137,4 +139,4 @@ def watched(scene: Mixture, model: Model, rng: np.random.Generator) -> tuple[Act
         for spectra, gain.truth in zip(blocks[:count], truths, strict=False):
             stages(spectra)
         learned = stages.adaptation()
-    return ActivityExample(halves(np.concatenate(activity.seen)), *labels), gain
+    return ActivityExample(half_precision(np.concatenate(activity.seen)), *labels), gain

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ OPENING_SHARE = 0.25  # of its crops, which begin where the scene does
 CUE_JITTER = 0.06  # added for a whole crop, so that the model cannot know a scene by its steady cues
 GAIN_BATCH, GAIN_FRAMES = 4, 64
 MAGNITUDE_SHARE = 0.6
-# A log loss pays so well for silence that false turns, at full weight, teach the gain to mute whatever is in doubt.
+# A log loss rewards silence so much that false turns, at full weight, would teach the gain to mute any doubtful sound.
 SILENT_POWER = 1e-3  # of the scene's speech
 SILENT_CROP_ODDS, SILENT_CROP_WEIGHT = 0.2, 0.2
 WARM_UP_STEPS, STEADY_SHARE = 100, 0.2  # the learning rate rises, holds for this share of the run, then falls to 0
@@ -35,11 +36,11 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """Momentum, made orthogonal. PyTorch's own works in bfloat16, which most CPUs only emulate."""
 
-    def __init__(self, matrices: list[Tensor], weight_decay: float) -> None:
+    def __init__(self, matrices: list[nn.Parameter], weight_decay: float) -> None:
         super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay, "momentum": 0.95})
 
     @torch.no_grad()
-    def step(self) -> None:
+    def step(self) -> None:  # type: ignore[override]  # it takes no closure
         (group,) = self.param_groups
         for matrix in group["params"]:
             mean = self.state[matrix].setdefault("mean", torch.zeros_like(matrix))
@@ -69,19 +70,20 @@ class Fitter:
         self._done += 1
         return loss.item()
 
-    def state_dict(self) -> dict:
+    def state_dict(self) -> dict[str, Any]:
         return {"done": self._done, "parts": [part.state_dict() for part in (self.model, *self._optimizers)]}
 
-    def load_state_dict(self, state: dict) -> None:
+    def load_state_dict(self, state: dict[str, Any]) -> None:
         self._done = state["done"]
-        for part, saved in zip((self.model, *self._optimizers), state["parts"], strict=True):
-            part.load_state_dict(saved)
+        self.model.load_state_dict(state["parts"][0])
+        for optimizer, saved in zip(self._optimizers, state["parts"][1:], strict=True):
+            optimizer.load_state_dict(saved)
 
 
 def crops(
-    examples: Sequence[tuple], length: int, rng: np.random.Generator, from_start: float = 0
+    examples: Sequence[tuple[np.ndarray, ...]], length: int, rng: np.random.Generator, from_start: float = 0
 ) -> Iterator[list[np.ndarray]]:
-    """Without end. Every part of every example is about as likely as any other."""
+    """Yields random crops for ever. Every part of every example is about as likely as any other."""
     lengths = np.array([len(example[0]) for example in examples])
     ends = np.cumsum(lengths * (lengths >= length))
     while True:
@@ -105,10 +107,11 @@ def activity_loss(model: ActivityModel, examples: Sequence[ActivityExample], rng
 
 
 def as_heard(spectra: Tensor) -> Tensor:
-    """The spectra of the sound that these make, which differ since frames overlap. Loses three frames at each end."""
+    """Resynthesises and analyses again, since overlapping frames change one another. Loses three frames at each end."""
     frames = torch.fft.irfft(torch.complex(*spectra.unbind(2)), FRAME) * (WINDOW / 1.5)
     parts, count = frames.unflatten(2, (4, HOP)).unbind(2), spectra.shape[1]
-    sound = sum(part[:, 3 - i : count - i] for i, part in enumerate(parts))
+    first, *rest = (part[:, 3 - i : count - i] for i, part in enumerate(parts))
+    sound = sum(rest, first)
     frames = torch.cat([sound[:, i : count - 6 + i] for i in range(4)], 2)
     return torch.view_as_real(torch.fft.rfft(frames * WINDOW)[..., :-1]).transpose(2, 3)
 
@@ -134,7 +137,9 @@ fused_blend, fused_spectral_loss = torch.compile(blend), torch.compile(spectral_
 
 def gain_loss(model: GainModel, examples: Sequence[GainExample], rng: np.random.Generator) -> Tensor:
     def is_wanted(crop: list[np.ndarray]) -> bool:
-        return rng.random() < SILENT_CROP_ODDS or 2 * torch.from_numpy(crop[-1]).float().square().mean() > SILENT_POWER
+        if rng.random() < SILENT_CROP_ODDS:
+            return True
+        return bool(2 * torch.from_numpy(crop[-1]).float().square().mean() > SILENT_POWER)
 
     features, candidates, truth = batch(filter(is_wanted, crops(examples, GAIN_FRAMES, rng)), GAIN_BATCH)
     unseen = model.shape.gain_lookahead  # the first outputs are for frames before the crop

@@ -1,13 +1,18 @@
 """The engine's own kernels as PyTorch layers. On layers this narrow they train several times as fast as PyTorch's."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from neckband.arrays import Floats
 from neckband.dsp import _network
 from neckband.dsp._guided import MARGIN
 from neckband.dsp.guided.layers import grouped
 from neckband.dsp.guided.model import Tap
+
+Settings = tuple[list[Tap], Floats, Floats, int, bool, bool]  # the arguments that a convolution and its gradient share
 
 
 def array(tensor: Tensor) -> np.ndarray:
@@ -16,24 +21,26 @@ def array(tensor: Tensor) -> np.ndarray:
 
 class _Convolve(torch.autograd.Function):
     @staticmethod
-    def forward(ctx, x: Tensor, weight: Tensor, bias: Tensor, layer: "Convolution") -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, layer: "Convolution") -> Tensor:
         past, taps = layer.past, [(layer.past - back, up) for back, up in layer.taps]
-        ctx.past, ctx.settings = past, (taps, grouped(array(weight.T)), array(bias), MARGIN, *layer.switches)
+        settings = taps, grouped(array(weight.T)), array(bias), MARGIN, *layer.switches
+        ctx.past, ctx.settings = past, settings
         out = x.new_zeros(*x.shape[:2], len(bias), x.shape[3])
         for frames, into in zip(array(x), out.numpy(), strict=True):
-            _network.convolve(frames, *ctx.settings, into[past:])
+            _network.convolve(frames, *settings, into[past:])
         ctx.save_for_backward(x, weight, out)
         return out
 
     @staticmethod
-    def backward(ctx, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, out = ctx.saved_tensors
+        settings: Settings = ctx.settings
         to_x = torch.zeros_like(x) if ctx.needs_input_grad[0] else None
         to_weight, to_bias = torch.zeros(weight.T.shape), torch.zeros(len(weight))
         scratch = torch.empty(_network.GRADIENT_FRAMES, *out.shape[2:]).numpy()  # aligned, as NumPy's are not
         for i, (frames, output, slopes) in enumerate(zip(array(x), array(out), array(gradient), strict=True)):
             to = None if to_x is None else to_x[i].numpy(), to_weight.numpy(), to_bias.numpy()
-            _network.convolve_backward(frames, *ctx.settings, output[ctx.past :], slopes[ctx.past :], scratch, *to)
+            _network.convolve_backward(frames, *settings, output[ctx.past :], slopes[ctx.past :], scratch, *to)
         return to_x, to_weight.T, to_bias, None
 
 
@@ -52,7 +59,7 @@ class Convolution(nn.Linear):
 
 class _Recur(torch.autograd.Function):
     @staticmethod
-    def forward(ctx, drive: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(ctx: Any, drive: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         batch, frames, _ = drive.shape
         states, matrix = drive.new_zeros(batch, frames + 1, weight.shape[1]), array(weight.T)
         for driven, into in zip(array(drive), states.numpy(), strict=True):
@@ -61,14 +68,14 @@ class _Recur(torch.autograd.Function):
         return states[:, 1:].contiguous()
 
     @staticmethod
-    def backward(ctx, gradient: Tensor) -> tuple[Tensor, ...]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, ...]:
         drive, weight, bias, states = ctx.saved_tensors
         fed_back = nn.functional.linear(states, weight, bias)
         to_drive, to_fed_back = torch.empty_like(drive), torch.empty_like(drive)
-        for *before, slopes, to_driven, to_fed in zip(
+        for driven, fed, before, slopes, to_driven, to_fed in zip(
             *map(array, (drive, fed_back, states, gradient, to_drive, to_fed_back)), strict=True
         ):
-            _network.recur_backward(*before, array(weight), slopes, to_driven, to_fed)
+            _network.recur_backward(driven, fed, before, array(weight), slopes, to_driven, to_fed)
         return to_drive, to_fed_back.flatten(0, 1).T @ states.flatten(0, 1), to_fed_back.sum((0, 1))
 
 

@@ -16,11 +16,11 @@ LEAST_AIR_IN_FAULT = 3
 
 
 def begun_later(scene: Mixture, rng: Rng) -> Mixture:
-    """The end comes first, so the engine starts cold at another moment. A sensor's fault would lose its course."""
-    turn = 0 if scene.sensor.any() else int(rng.integers(len(scene.own) // (BLOCK * HOP))) * BLOCK * HOP
+    """The scene rotated in time, so the engine starts cold at another moment. One with a fault stays as it is."""
+    shift = 0 if scene.sensor.any() else int(rng.integers(len(scene.own) // (BLOCK * HOP))) * BLOCK * HOP
     length = len(scene.own)
-    events = [Event((start - turn) % length, (stop - turn) % length, kind) for start, stop, kind in scene.events]
-    rolled = {name: np.roll(getattr(scene, name), -turn, axis=-1) for name in ("samples", "own", "dry")}
+    events = [Event((start - shift) % length, (stop - shift) % length, kind) for start, stop, kind in scene.events]
+    rolled = {name: np.roll(getattr(scene, name), -shift, axis=-1) for name in ("samples", "own", "dry")}
     return scene._replace(events=events, **rolled)
 
 

@@ -1,34 +1,56 @@
+import numpy as np
+from numpy.typing import NDArray
+
 from neckband.arrays import Floats, Spectra
 
 BINS: int
 CUE_BINS: int
 CUE_BANDS: int
-CUES: int
-POSITIONS: int
+CUES: tuple[str, ...]
+STEP: int
+PITCH_BINS: int
+PITCHES: int
+LEVEL_ROWS: int
 MARGIN: int
-WIDTH: int
 TILE: int
-FEATURES: int
-CANDIDATES: int
+FEATURES: tuple[str, ...]
+CANDIDATES: tuple[str, ...]
 BLEND_WEIGHTS: int
+SPOKEN_FRAMES: int
 CORRELATIONS: int
 BLOCK_ROWS: int
 FRAME_ROWS: int
 BEAM_NOISE: int
 RESIDUAL_POWER: int
+MOST_FRAMES: int
 
 def simd() -> str: ...
 def accumulate(spectra: Spectra, weights: Floats, forget: float, background: Floats) -> None: ...
 def listen(
-    spectra: Spectra, background: Floats, mouth: Floats, agreement: Floats, cues: Floats, snr: Floats
+    spectra: Spectra,
+    leak: Floats,
+    background: Floats,
+    wearer: Floats,
+    combs: Floats,
+    mouth: Floats,
+    agreement: Floats,
+    levels: Floats,
+    cues: Floats,
+    absence: Floats,
 ) -> None: ...
 def steer(
     spectra: Spectra, background: Floats, wearer: Floats, candidates: Spectra, block_rows: Floats, frame_rows: Floats
 ) -> None: ...
 def describe(
-    candidates: Spectra, block_rows: Floats, frame_rows: Floats, wearer: Floats, activity: Floats, features: Floats
+    widths: NDArray[np.intc],
+    candidates: Spectra,
+    block_rows: Floats,
+    frame_rows: Floats,
+    wearer: Floats,
+    activity: Floats,
+    features: Floats,
 ) -> None: ...
-def blend(candidates: Spectra, weights: Floats, voice: Spectra) -> None: ...
+def blend(widths: NDArray[np.intc], candidates: Spectra, weights: Floats, voice: Spectra) -> None: ...
 def learn(
     spectra: Spectra,
     beam: Spectra,

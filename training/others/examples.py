@@ -162,7 +162,7 @@ def equaliser(ripple_db: float, rng: Rng) -> Floats:
 
 
 def warped(sound: Spectra, frames: int, rng: Rng) -> Spectra:
-    """A stretch of it. Only half are at another pace and pitch, or the marks of that would give noise away."""
+    """A stretch of it. Only half get another pace and pitch, or the detector would know noise by that distortion."""
     if rng.random() < 0.5:
         return sound[rng.integers(len(sound) - frames + 1) :][:frames]
     pace = log_uniform(rng, 0.7, min(1.6, (len(sound) - 1) / frames))
@@ -249,7 +249,7 @@ class Sounds:
 
 
 def verdicts_on(voice: Talker, noise: Spectra) -> np.ndarray:
-    """Either will do at the edges of speech, and where noise drowns it: or the detector would learn to guess."""
+    """The labels. Either will do at the edges of speech and under loud noise, or the detector would learn to guess."""
     speech, rest = (uniform_filter1d(frame_powers(x), AUDIBLE_FRAMES) for x in (voice.spectra, noise))
     sure = minimum_filter1d(voice.speaks, 2 * UNSURE_FRAMES + 1) & (speech > rest * 10 ** (AUDIBLE_DB / 10))
     return np.where(sure, 1, -maximum_filter1d(voice.speaks, 2 * UNSURE_FRAMES + 1).astype(int)).astype(np.int8)

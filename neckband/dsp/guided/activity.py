@@ -51,7 +51,7 @@ class LearnedActivity:
     def __init__(self, model: Model) -> None:
         self._band = Dense(*model.layer("activity.band"))
         size = CUE_BANDS // model.shape.band_groups
-        self._grouping = np.eye(model.shape.band_groups, dtype=np.float32).repeat(size, axis=1) / size
+        self._grouping = np.eye(model.shape.band_groups, dtype=np.float32).repeat(size, axis=1) / np.float32(size)
         self._read = Dense(*model.layer("activity.read"))
         self._memory = Recurrent(model, "activity.memory")
         self._judge = Dense(*model.layer("activity.judge"))
@@ -60,7 +60,7 @@ class LearnedActivity:
 
     def __call__(self, cues: Floats) -> Verdict:
         bands = np.maximum(self._band(cues.reshape(-1, cues.shape[2])), 0)
-        groups = (self._grouping @ bands.reshape(len(cues), CUE_BANDS, -1)).reshape(len(cues), -1)
+        groups: Floats = (self._grouping @ bands.reshape(len(cues), CUE_BANDS, -1)).reshape(len(cues), -1)
         log_odds = self._judge(self._memory(np.maximum(self._read(groups), 0)))
         speech = 0.5 + 0.5 * np.tanh(0.5 * log_odds[:, 0])
         return Verdict(speech.repeat(STEP), self._turns(speech.tolist()), log_odds[:, 1 : 1 + self._states])

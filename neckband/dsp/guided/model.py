@@ -1,7 +1,5 @@
 """The two models' shape, their weights and where those came from. One file holds all three."""
 
-import io
-import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +8,7 @@ from numpy.typing import NDArray
 
 from neckband.arrays import Floats
 from neckband.dsp import _guided
+from neckband.dsp.weights import pack_weights, unpack_weights
 from neckband.errors import NeckbandError
 
 Tap = tuple[int, int]  # frames back, positions up
@@ -60,20 +59,15 @@ class Model(NamedTuple):
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
 
     def to_bytes(self) -> bytes:
-        """A NumPy archive, with the weights in half precision and the rest as JSON."""
-        description = json.dumps({"shape": self.shape._asdict(), "origin": self.origin})
-        halves: dict[str, Any] = {name: values.astype(np.float16) for name, values in self.weights.items()}
-        np.savez(file := io.BytesIO(), description=description.encode(), **halves)
-        return file.getvalue()
+        return pack_weights(self.weights, {"shape": self.shape._asdict(), "origin": self.origin})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Model":
-        arrays = dict(np.load(io.BytesIO(data)))
-        description = json.loads(arrays.pop("description").item())
+        weights, description = unpack_weights(data)
         shape = Shape(**{name: _frozen(value) for name, value in description["shape"].items()})
         if (shape.cues, shape.features) != (_guided.CUES, _guided.FEATURES):
             raise NeckbandError("These weights were trained on other cues or features. Train them again.")
-        return cls(shape, {name: values.astype(np.float32) for name, values in arrays.items()}, description["origin"])
+        return cls(shape, weights, description["origin"])
 
 
 def _frozen(value: Any) -> Any:

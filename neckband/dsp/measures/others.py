@@ -1,7 +1,5 @@
 """A small recurrent model that hears other people's speech in the ambient track."""
 
-import io
-import json
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
@@ -14,6 +12,7 @@ from neckband.dsp import _network
 from neckband.dsp._measures import FEATURES
 from neckband.dsp.guided.layers import Dense
 from neckband.dsp.measures.features import Features
+from neckband.dsp.weights import pack_weights, unpack_weights
 from neckband.errors import NeckbandError
 
 ZERO = np.zeros((), np.float32)
@@ -33,17 +32,14 @@ class OthersModel(NamedTuple):
 
     def to_bytes(self) -> bytes:
         description = {"features": FEATURES, "stride": self.stride, "lookahead": self.lookahead, "origin": self.origin}
-        halves: dict[str, Any] = {name: values.astype(np.float16) for name, values in self.weights.items()}
-        np.savez(file := io.BytesIO(), description=json.dumps(description).encode(), **halves)
-        return file.getvalue()
+        return pack_weights(self.weights, description)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "OthersModel":
-        arrays = dict(np.load(io.BytesIO(data)))
-        description = json.loads(arrays.pop("description").item())
+        weights, description = unpack_weights(data)
         if description.pop("features") != FEATURES:
             raise NeckbandError("These weights were trained on other features. Train them again.")
-        return cls({name: values.astype(np.float32) for name, values in arrays.items()}, **description)
+        return cls(weights, **description)
 
 
 @cache
@@ -68,7 +64,7 @@ class Network:
 
 
 class OthersDetector:
-    """The two tracks' power spectra in, and out a flag for each frame, `lookahead` frames late."""
+    """Flags the frames in which someone else speaks, `lookahead` frames late, from the two tracks' power spectra."""
 
     def __init__(self, model: OthersModel) -> None:
         self._features, self._network, self._stride = Features(), Network(model), model.stride

@@ -145,8 +145,9 @@ class Record:
     def kept(self, track: str | None = None) -> list[Span]:
         """Where this track is stored or, with none named, where anything is."""
         spans = [(0, self.samples)] if (track in self.channels if track else self.has_content) else []
-        for removed in (*self.gaps, *(erasure for erasure in self.erased if erasure["track"] == track)):
-            spans = outside(spans, *span_of(removed))
+        removed: list[ListedGap | Erasure] = [*self.gaps, *(each for each in self.erased if each["track"] == track)]
+        for entry in removed:
+            spans = outside(spans, *span_of(entry))
         return spans
 
     def guided(self) -> list[Span]:

@@ -80,8 +80,8 @@ class MeasureLog:
         rows: list[Row] = []
         for tile in tiles:
             low, high = table.frames_in(*tile)
-            power, worn = sum(table.ambient_power[low:high]), table.worn[low:high].count(1) * WHOLE_SHARE
-            rows.append((*tile, power / (high - low), 0, Kind.BOTH_KNOWN, worn // (high - low)))
+            power, worn = table.mean(table.ambient_power, *tile), table.worn[low:high].count(1) * WHOLE_SHARE
+            rows.append((*tile, power, 0, Kind.BOTH_KNOWN, worn // (high - low)))
         turns = _turns(np.concatenate([piece.block.speaking[piece.part] for piece in pieces]), edges[0])
         for span in _divided(turns, VOICE_ROW_SECONDS * self._rate):
             rows += _voice_rows(table, *span)
@@ -97,6 +97,7 @@ class MeasureLog:
 class _Table(NamedTuple):
     """The frames of consecutive pieces, by column."""
 
+    hop: int
     edges: list[int]  # the sample at which each begins, and then the end
     others: tuple[bool, ...]
     pitch_hz: tuple[float, ...]
@@ -106,6 +107,14 @@ class _Table(NamedTuple):
 
     def frames_in(self, start: int, stop: int) -> tuple[int, int]:
         return bisect_right(self.edges, start) - 1, bisect_left(self.edges, stop)
+
+    def mean(self, values: tuple[float, ...], start: int, stop: int) -> float:
+        """The frames at the ends count only as far as they lie within the span."""
+        low, high = self.frames_in(start, stop)
+        if high == low + 1:
+            return values[low]
+        ends = values[low] * (self.edges[low + 1] - start) + values[high - 1] * (stop - self.edges[high - 1])
+        return (ends + sum(values[low + 1 : high - 1]) * self.hop) / (stop - start)
 
 
 def _table(pieces: list[_Piece]) -> _Table:
@@ -119,15 +128,15 @@ def _table(pieces: list[_Piece]) -> _Table:
         edges += range(origin + low * hop, origin + high * hop, hop)
         frames += block.frames[low:high]
     edges[0] = pieces[0].at
-    return _Table([*edges, at + part.stop - part.start], *zip(*frames, strict=True))
+    return _Table(hop, [*edges, at + part.stop - part.start], *zip(*frames, strict=True))
 
 
 def _voice_rows(table: _Table, start: int, stop: int) -> Iterator[Row]:
     for low, high in pairwise(_quiet_ends_apart(table.voice_power, *table.frames_in(start, stop))):
         voiced = sorted(filter(None, table.pitch_hz[low:high]))
         median = (voiced[len(voiced) // 2] + voiced[(len(voiced) - 1) // 2]) / 2 if voiced else 0
-        power, share = sum(table.voice_power[low:high]) / (high - low), len(voiced) / (high - low)
         span = max(table.edges[low], start), min(table.edges[high], stop)
+        power, share = table.mean(table.voice_power, *span), len(voiced) / (high - low)
         yield *span, power, round(median / PITCH_STEP_HZ), Kind.WEARER, round(share * WHOLE_SHARE)
 
 

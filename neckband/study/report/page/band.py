@@ -109,16 +109,18 @@ class BandPage:
             for each in day.conversations
         ]
         gaps: list[Mark] = []
-        audio: list[Mark] = []
+        kept: dict[str, list[Mark]] = {"recorded": [], "audio": []}
         for item in timeline(self._catalog, self._catalog.segments(wanted), wanted):
             if isinstance(item, Gap):
                 length = "of unknown length" if item.seconds is None else f"for {duration(item.seconds)}"
                 title = f"{datetime.fromtimestamp(item.utc, period.start.tzinfo):%H:%M:%S} {length}: {item.cause}"
                 gaps.append(mark(item.utc, item.seconds or 0, title))
-            elif (record := item.segment.record).streams:
-                kept = mark(record.time_at(item.start), (item.stop - item.start) / record.rate, "Audio kept")
-                goes_on = audio and abs(kept.start - audio[-1].stop) < 1
-                audio.append(audio.pop()._replace(stop=kept.stop) if goes_on else kept)
+            else:
+                record = item.segment.record
+                kind, title = ("audio", "Audio kept") if record.streams else ("recorded", "Measures only")
+                new, marks = mark(record.time_at(item.start), (item.stop - item.start) / record.rate, title), kept[kind]
+                goes_on = marks and abs(new.start - marks[-1].stop) < 1
+                marks.append(marks.pop()._replace(stop=new.stop) if goes_on else new)
 
         inside = [(talk.start - MARGIN_SECONDS, talk.stop + MARGIN_SECONDS) for talk in talks]
         rest = [
@@ -126,9 +128,9 @@ class BandPage:
             for line in self._said(wanted, period.start)
             if not any(low <= line.time.timestamp() - midnight < high for low, high in inside)
         ]
-        chart = DayChart(charted.cells).html(talks, gaps, audio, period.level_unit)
+        chart = DayChart(charted.cells).html(talks, gaps, kept, period.level_unit)
         whole_day, commands = (_typed(period.start), _typed(period.stop)), {}
-        if audio:
+        if kept["audio"]:
             export = self._command("export", *whole_day, "--max-gap", "1s", "-o", f"{period.start:%F}.flac")
             commands["Hear all of the day's audio"] = export
         if period.clock_sure:  # otherwise its times may yet be corrected, and would then name other audio

@@ -44,7 +44,7 @@ class DayChart:
         shown = cells[self._start // CELL_SECONDS : self._stop // CELL_SECONDS]
         self._bars = added_up(shown, (self._stop - self._start) // self._bar)
 
-    def html(self, conversations: Iterable[Mark], gaps: Iterable[Mark], audio: Iterable[Mark], unit: str) -> str:
+    def html(self, conversations: Iterable[Mark], gaps: Iterable[Mark], kept: dict[str, list[Mark]], unit: str) -> str:
         bars = self._bars
         gaps = list(gaps)
         # Only recorded time gets a background, so that an empty lane on it means silence.
@@ -56,7 +56,7 @@ class DayChart:
             "unknown", 1.0 * (bars["recorded"] - bars["others_known"] > bars["recorded"] / 2 + 1e-6), 1
         )
         level, level_range = self._level()
-        recorded = _bars("recorded", 1.0 * (bars["recorded"] > 1e-3), 1) + self._marks("audio", audio)
+        recorded = "".join(self._marks(kind, marks) for kind, marks in kept.items())
         lanes = (
             ("Conversations", "thin", self._marks("conversation", conversations)),
             ("Wearer", "", unknown + _bars("wearer", bars["wearer"] / self._bar)),

@@ -25,7 +25,7 @@ TOPICS = {
     "The papers": ["first_paper", "second_paper"],
     "Files and interfaces": ["files", "interfaces", "setup_body"],
     "The recorder and store": ["endurance", "resampling", "store_size", "opus", "store_crashes", "store_year"],
-    "Reports": ["report_accuracy", "report_speed"],
+    "Measures and reports": ["measures", "report_accuracy", "report_speed"],
     "ARM": ["arm"],
 }
 SECTIONS = [name for names in TOPICS.values() for name in names]
@@ -34,10 +34,10 @@ INTRODUCTION = """\
 # Benchmarks
 
 One command measures everything on this page, peers included, and rewrites it. Allow an hour or more. `AUDIO` is a
-[folder of voices and noises](training.md#the-audio-folder).
+[folder of voices and noises](training-data.md#the-audio-folder).
 
 ```sh
-scripts/install benchmarks time strace
+scripts/install benchmarks time strace asterisk-moh-opsound-wav
 .venv/bin/python -m benchmarks --audio AUDIO        # name sections to run only those; --help lists them
 ```
 

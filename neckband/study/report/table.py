@@ -57,7 +57,7 @@ class Table:
             self._units.add(row.level_unit)
             self._is_unsure |= not row.clock_sure
         if context is None:
-            yield f"{printable(band)}: {NOTHING.get(self._by, 'nothing was recorded in that range.')}"
+            yield f"{printable(band)}: {NOTHING.get(self._by, 'nothing is stored for that range.')}"
         elif recorded - known >= 1:
             yield f"For {duration(recorded - known)} of this, who spoke is not known. That is not counted as silence."
 

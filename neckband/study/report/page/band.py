@@ -66,7 +66,7 @@ class BandPage:
     def html(self) -> Iterator[str]:
         name = self._catalog.name
         header = markup.band_header(name, self.days, self._has_words, self._options.with_audio)
-        sections = self._sections or [markup.no_player("Nothing was recorded in that range.")]
+        sections = self._sections or [markup.no_player("Nothing is stored for that range.")]
         yield from markup.document(name, [header, *sections])
 
     def _card(self, conversation: Conversation, cells: Sums) -> str:

@@ -1,19 +1,18 @@
 """Searching a month.
 
 The store has 43,200 segments of a minute: one hour, with a conversation of ten minutes in made-up words, repeated day
-and night for 30 days. Times are the best of three whole commands, Python's start included, with the files in the
-page cache.
+and night for 30 days. Times are the CPU seconds of the whole command, which has one thread,
+with Python's start included and the files in the page cache.
 """
 
 import os
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.bench import NECKBAND, Bench, table
+from benchmarks.bench import NECKBAND, Bench, command_cost, table
 from neckband.storage.format.layout import day_name, segment_name
 from neckband.storage.format.record import RECORD_FILE
 from neckband.storage.read.catalog import Catalog
@@ -60,14 +59,11 @@ def build_month(folder: Path, settings: dict) -> Path:
     return store
 
 
-def timed(arguments: list[object], runs: int = 3) -> tuple[int, str]:
+def timed(arguments: list[object]) -> tuple[int, str]:
     """The lines found, and the time."""
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        found = subprocess.run([NECKBAND, "search", *map(str, arguments)], check=True, capture_output=True).stdout
-        times.append(time.perf_counter() - start)
-    return found.count(b"\n"), f"{min(times):.2f}"
+    command = [NECKBAND, "search", *map(str, arguments)]
+    found = subprocess.run(command, check=True, capture_output=True).stdout
+    return found.count(b"\n"), f"{command_cost(command).cpu_seconds:.2f}"
 
 
 def report(bench: Bench) -> str:
@@ -83,5 +79,4 @@ def report(bench: Bench) -> str:
             columns[-1].append(timed([*where, "zebra"]))
     names = [*CASES, "The word of once an hour, after a deletion has dropped one day's index"]
     rows = [(name, f"{plain[0]:,}", plain[1], sealed[1]) for name, plain, sealed in zip(names, *columns, strict=True)]
-    load = f"The machine's load average was {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores."
-    return f"{table(['', 'Lines', 'Plain (s)', 'Encrypted (s)'], rows)}\n\n{load}"
+    return table(["", "Lines", "Plain (s)", "Encrypted (s)"], rows)

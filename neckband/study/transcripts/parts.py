@@ -12,7 +12,7 @@ from neckband.storage.format.record import Span, inside, uncovered
 from neckband.storage.format.words import TRACKS, Row, Who
 from neckband.study.transcripts.clips import RATE, Clip
 from neckband.study.transcripts.recognition import Recognition
-from neckband.study.transcripts.sentences import rows_within, sentences
+from neckband.study.transcripts.sentences import is_echo, rows_within, sentences
 from neckband.study.transcripts.speech import clips_in
 from neckband.study.transcripts.whisper import Whisper
 from neckband.turns import merged
@@ -53,9 +53,10 @@ def transcribe_parts(parts: Sequence[AudioPart], model: Whisper, tell: Tell) -> 
                 yield clip
             done += stop - start
 
+    words = {who: Recognition(model).words(clips(who)) for who in TRACKS}
     rows: list[list[Row]] = [[] for _ in parts]
     for who in TRACKS:
-        lines = list(sentences(Recognition(model).words(clips(who))))
+        lines = [line for line in sentences(words[who]) if who != "other" or not is_echo(line, words["wearer"])]
         for part, start, found in zip(parts, joined.starts, rows, strict=True):
             found += rows_within(lines, who, start, part.samples, part.rate)
     return [sorted(found) for found in rows]

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
 
 from neckband.storage.format.words import Row, Who
 from neckband.study.transcripts.clips import Word
+from neckband.study.transcripts.matching import folded
 
 PAUSE_SECONDS = 1.0
 LONGEST_SECONDS = 15
 SHORTEST_SECONDS = 0.02
+ECHO_WORDS = 3  # a shorter line may well be a reply that repeats the wearer
+ECHO_SHARE = 0.5  # of a line's characters, in runs of at least ECHO_RUN
+ECHO_RUN = 3
 SENTENCE_END = re.compile(r"""[.!?…。！？؟।۔։።]["'”’»」』)]*$""")
 ABBREVIATION = re.compile(r" (Mr|Mrs|Ms|Dr|St|Prof|[A-Z])\.")
 WHITE_SPACE = re.compile(r"\s+")
@@ -24,6 +29,15 @@ def sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
         line.append(word)
     if line:
         yield line
+
+
+def is_echo(line: list[Word], wearer_words: Iterable[Word]) -> bool:
+    """Whether the wearer said much the same at the same time. Their voice leaks into ambient until it is learned."""
+    meanwhile = (word for word in wearer_words if line[0].start <= word.middle <= line[-1].stop)
+    text, wearer_text = (folded("".join(word.text for word in words)) for words in (line, meanwhile))
+    runs = SequenceMatcher(None, text, wearer_text, autojunk=False).get_matching_blocks()
+    shared = sum(run.size for run in runs if run.size >= ECHO_RUN)
+    return len(line) >= ECHO_WORDS and shared >= ECHO_SHARE * len(text)
 
 
 def rows_within(lines: Iterable[list[Word]], who: Who, start: float, samples: int, rate: int) -> Iterator[Row]:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from neckband.storage.format.words import from_bytes, to_bytes
 from neckband.study.transcripts.clips import Word
 from neckband.study.transcripts.reading import Page, joined
-from neckband.study.transcripts.sentences import rows_within, sentences
+from neckband.study.transcripts.sentences import is_echo, rows_within, sentences
 
 RATE = 1000
 
@@ -23,6 +23,13 @@ def test_a_line_ends_at_a_full_stop_a_pause_or_its_length():
     words = spoken([" Ask", " Dr.", " Lee.", ' "Why?"', " So"]) + spoken([" then"], 9) + spoken(["晴れ。", "雨"], 20)
     assert texts(sentences(words)) == ["Ask Dr. Lee.", '"Why?"', "So", "then", "晴れ。", "雨"]
     assert [len(line) for line in sentences(spoken([" on"] * 50))] == [37, 13]
+
+
+def test_the_wearers_words_heard_again_in_ambient_are_an_echo_and_an_overlap_or_a_reply_is_not():
+    wearer = spoken([" We", " leave", " on", " Thursday", " morning."], 10)
+    assert is_echo(spoken([" Believe", " on", " thirsty", " morning"], 10.4), wearer)
+    assert not is_echo(spoken([" Sorry,", " is", " this", " seat", " free?"], 10.2), wearer)
+    assert not is_echo(spoken([" On", " Thursday", " morning?"], 11.9), wearer)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

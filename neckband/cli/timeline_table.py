@@ -75,7 +75,7 @@ def _row(item: Audio | Gap) -> TableRow:
     notes = [*dict.fromkeys(method["method"] for method in record.methods)]
     notes += ["encrypted"] * (record.encryption != "none") + ["open"] * segment.is_open
     erased = [each["track"] for each in record.erased if inside([span_of(each)], start, stop)]
-    notes += [f"{track} {'partly ' * (track in record.channels)}deleted" for track in dict.fromkeys(erased)]
+    notes += [f"{track} {'partly ' * bool(record.kept_or_measured(track))}deleted" for track in dict.fromkeys(erased)]
     what = f"{'+'.join(record.channels) or 'measures only'}, {', '.join(notes)}"
     place = record.sequence, record.sequence, record.time_at(start), record.clock_sure
     size = segment.size * (stop - start) // sum(end - begin for begin, end in record.kept())

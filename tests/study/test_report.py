@@ -10,7 +10,7 @@ import pytest
 
 import neckband
 from neckband.study import reading
-from tests.storage.rig import NOON, Recording, report, signal
+from tests.storage.rig import NOON, Recording, new_key, report, signal
 from tests.study.rig import AMBIENT_DB, PITCH_HZ, RATE, VOICE_DB, Scripted, rows, say, talk, together
 
 DAY = "2027-03-10"
@@ -133,6 +133,23 @@ def test_deleting_a_track_makes_its_side_unknown(cli, store, track, left):
     Scripted(store, talk(0), tracks=("self", "ambient")).record(30).close()
     report(cli, "delete", "--store", store, "--from", "seg1", "--track", track, "--yes")
     assert pick(rows(cli, store), "wearer_s", "others_s", "f0_hz", "ambient_db") == [left]
+
+
+@pytest.mark.parametrize("tracks", [(), ("ambient",)])
+def test_deleting_a_track_takes_its_measures_where_it_has_no_audio(cli, store, key, tracks):
+    Scripted(store, talk(0), tracks=tracks, **key[0]).record(30).close()
+    delete = "delete", "--store", store, "--from", "seg1+4s", "--to", "seg3+1s", "--track", "self", "--yes", *key[1]
+    assert report(cli, *delete)["seconds"] == 17
+    assert pick(rows(cli, store, "--by", "turn", *key[1]), "wearer_s") == [(3,)]
+    assert pick(rows(cli, store, *key[1]), "recorded_s", "ambient_db") == [(30, -50)]
+    assert "nothing was deleted" in cli(*delete).err
+    assert report(cli, "verify", "--store", store)["ok"]
+
+
+def test_a_wrong_key_costs_no_measures_of_the_other_track(cli, store, tmp_path):
+    Scripted(store, talk(0), **new_key(tmp_path)[0]).record(10).close()
+    result = cli("delete", "--store", store, "--from", "seg1", "--track", "self", "--yes", *new_key(tmp_path)[1])
+    assert "does not open" in result.err
 
 
 def test_a_report_reads_no_audio_and_says_what_is_damaged(cli, store):

@@ -14,6 +14,7 @@ VERSION = 2
 RECORD_FILE = "record.json"
 TURNS_STREAM = "turns.txt"  # only where encrypted: otherwise the record holds the turns
 MEASURES_STREAM = "measures.bin"
+MEASURED_TRACKS = ("self", "ambient")
 PIECES_FILE = "pieces.tar"
 LONGEST_SECONDS = 3600  # no segment is longer, so a search by time knows how far back to look
 CHECKED_FROM = len('{"crc32":"01234567",')
@@ -144,7 +145,15 @@ class Record:
 
     def kept(self, track: str | None = None) -> list[Span]:
         """Where this track is stored or, with none named, where anything is."""
-        spans = [(0, self.samples)] if (track in self.channels if track else self.has_content) else []
+        return self._not_removed(track) if (track in self.channels if track else self.has_content) else []
+
+    def kept_or_measured(self, track: str) -> list[Span]:
+        """Where this track or its measures are stored. A track is measured even where its audio is not kept."""
+        is_measured = track in MEASURED_TRACKS and MEASURES_STREAM in self.notes
+        return self._not_removed(track) if is_measured else self.kept(track)
+
+    def _not_removed(self, track: str | None) -> list[Span]:
+        spans = [(0, self.samples)]
         removed: list[ListedGap | Erasure] = [*self.gaps, *(each for each in self.erased if each["track"] == track)]
         for entry in removed:
             spans = outside(spans, *span_of(entry))

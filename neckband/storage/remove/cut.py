@@ -45,8 +45,8 @@ class Cut(NamedTuple):
     def stored(self) -> list[Span]:
         """Those of its samples that the segment still holds."""
         record = self.segment.record
-        spans = [span for track in self.tracks for span in record.kept(track)] if self.tracks else record.kept()
-        return inside(spans, self.start, self.stop)
+        of_tracks = [span for track in self.tracks for span in record.kept_or_measured(track)]
+        return inside(of_tracks if self.tracks else record.kept(), self.start, self.stop)
 
     @property
     def moved(self) -> list[Span]:
@@ -67,9 +67,8 @@ class Cut(NamedTuple):
         record = self.segment.record
         if self.tracks and track is None:
             return bool(record.notes) or any(map(self.spares, record.channels))
-        return bool(self.tracks and track not in self.tracks) or bool(
-            outside(record.kept(track), self.start, self.stop)
-        )
+        held = record.kept_or_measured(track) if track else record.kept()
+        return bool(self.tracks and track not in self.tracks) or bool(outside(held, self.start, self.stop))
 
     @property
     def needs_opening(self) -> bool:
@@ -77,7 +76,7 @@ class Cut(NamedTuple):
         record = self.segment.record
         if not (self.stored and self.spares(None)):
             return False
-        return not self.tracks or record.encryption == "age-pieces" or any(map(self.spares, self._own_tracks))
+        return not self.tracks or record.encryption == "age-pieces" or any(map(self.spares, self.tracks))
 
     def obstacle(self, identities: list[Any]) -> str:
         """Why it cannot be exact: `damaged`, `encrypted`, or nothing. A wrong key raises."""
@@ -85,6 +84,9 @@ class Cut(NamedTuple):
         if segment.damage:
             return "damaged"
         if not self.needs_opening:
+            if identities and self.tracks and self.stored:  # a wrong key would cost the other tracks' measures
+                with contextlib.suppress(Damaged):
+                    segment.streams(record.notes, identities)
             return ""
         if record.encryption != "none" and not identities:
             return "encrypted"
@@ -190,8 +192,8 @@ def _rewritten(cut: Cut, record: Record, identities: list[Any]) -> tuple[Record,
     segment = cut.segment
     plain = _cut_streams(cut, record, identities) | _cut_notes(cut, record, identities)
     if cut.tracks:
-        for track in set(cut.tracks) & set(segment.record.channels):
-            spans = inside(segment.record.kept(track), cut.start, cut.stop)
+        for track in dict.fromkeys(cut.tracks):
+            spans = inside(segment.record.kept_or_measured(track), cut.start, cut.stop)
             record.erased += [{"at": start, "samples": stop - start, "track": track} for start, stop in spans]
     else:
         record.gaps = _with_gap(record.gaps, cut.stored, "deleted")

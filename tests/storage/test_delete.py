@@ -212,3 +212,14 @@ def test_audio_that_a_stalled_disk_holds_up_is_deleted_too(cli, store):
     storing.join()
     recording.record(0.25 * blocks.qsize()).close()
     assert (result.code, gaps(store)[0][1] >= 26 * RATE) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "seconds", "segments"),
+    [("seg1+3s", "+6s", 6, [1, 2, 3]), ("seg2", "+1s", 1, [2]), ("seg1+7s", "seg2", 1, [2]), ("seg3", "+1h", 4, [3])],
+)
+def test_a_length_after_a_segment_is_counted_along_its_run(cli, store, start, stop, seconds, segments):
+    Recording(store).record(12).close()
+    Recording(store, NOON + 100).record(4).close()
+    deleted = report(cli, "delete", "--store", store, "--from", start, "--to", stop, "--yes")
+    assert (deleted["seconds"], deleted["deleted"]) == (seconds, segments)

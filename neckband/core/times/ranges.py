@@ -119,7 +119,7 @@ def _number(text: str, bare_numbers: bool) -> Number | None:
     raise Unclear(f"could be a segment or a time. Write seg{number} for the segment, or a time such as 09:30.")
 
 
-def _relative(typed: str, origin: Edge | None) -> Wall | Ago | None:
+def _relative(typed: str, origin: Edge | None) -> Edge | None:
     text = tidy(typed)
     if text == "now":
         return Ago(0)
@@ -132,6 +132,8 @@ def _relative(typed: str, origin: Edge | None) -> Wall | Ago | None:
         return Ago(length)
     if text.startswith("+") and isinstance(origin, Wall | Ago):
         return Wall(origin.utc + length) if isinstance(origin, Wall) else Ago(origin.seconds - length)
+    if text.startswith("+") and isinstance(origin, Number):
+        return Number(origin.sequence, (origin.seconds or 0.0) + length)
     raise Unclear(f"needs a direction: '-{bare}' is before now, and --to '+{bare}' is after a --from time.")
 
 

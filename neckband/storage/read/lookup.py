@@ -15,7 +15,8 @@ def look_up(catalog: Catalog, asked: Asked, now: Now) -> Range:
         case Number(sequence, None):
             wanted = wanted._replace(first=sequence)
         case Number(sequence, float(seconds)):
-            wanted = wanted._replace(first=sequence, start_sample=_sample_at(catalog, sequence, seconds))
+            first, sample = _place_after(catalog, sequence, seconds)
+            wanted = wanted._replace(first=first, start_sample=sample)
         case Ago(seconds):
             place = place_ago(catalog, seconds, now)
             wanted = wanted._replace(first=place.sequence, start_sample=place.sample)
@@ -25,13 +26,23 @@ def look_up(catalog: Catalog, asked: Asked, now: Now) -> Range:
         case Number(sequence, None):
             wanted = wanted._replace(last=sequence)
         case Number(sequence, float(seconds)):
-            wanted = wanted._replace(last=sequence, stop_sample=_sample_at(catalog, sequence, seconds))
+            last, sample = _place_after(catalog, sequence, seconds)
+            wanted = wanted._replace(last=last, stop_sample=sample)
         case Ago(seconds):
             place = place_ago(catalog, seconds, now)
             wanted = wanted._replace(last=place.sequence, stop_sample=place.sample)
     return wanted
 
 
-def _sample_at(catalog: Catalog, sequence: int, seconds: float) -> int:
-    segment = catalog.segment(sequence)
-    return round(seconds * segment.record.rate) if segment else 0
+def _place_after(catalog: Catalog, sequence: int, seconds: float) -> tuple[int, int]:
+    """The segment and sample that lie this long after a segment's start, counting no further than its run."""
+    if not (segment := catalog.segment(sequence)):
+        return sequence, 0
+    record = segment.record
+    sample = round(seconds * record.rate)
+    for following in catalog.segments(Range(first=sequence + 1)):
+        later = following.record
+        if sample <= record.samples or (later.run, later.sequence) != (record.run, record.sequence + 1):
+            break
+        sample, record = sample - record.samples, later
+    return record.sequence, sample

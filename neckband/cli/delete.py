@@ -13,6 +13,7 @@ from neckband.config import TRACKS
 from neckband.core.times.ranges import parse_range
 from neckband.errors import NeckbandError
 from neckband.storage.format.clock import read_clock
+from neckband.storage.format.pulled import PULLED_FILE
 from neckband.storage.format.record import iso
 from neckband.storage.read.ages import Now
 from neckband.storage.read.catalog import Catalog, Range
@@ -70,6 +71,8 @@ def command(
         print_timeline(shown(catalog, wanted, tracks, identities, plan.numbers[-1]))
     for remark in remarks(plan, tracks, bool(identities)):
         click.echo(remark, err=as_json)
+    if (catalog.path / PULLED_FILE).exists():
+        click.echo("This is an archive. The band keeps any copy of its own until `pull --free`.", err=as_json)
     if plan.numbers or plan.reaches_expired:
         if not yes:
             click.echo(f"Delete {summary(plan, tracks)} for good? [y/N] ", nl=False)

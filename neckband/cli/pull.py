@@ -45,6 +45,8 @@ def command(source: str, archive: Path, ssh: str, as_json: bool, **options: Any)
 def describe(outcome: PullOutcome, was_freed: bool) -> Iterator[str]:
     copied = f"copied {counted(outcome.copied, 'segment')}, {outcome.bytes / 1e6:,.1f} MB"
     yield f"{outcome.store}: {copied if outcome.copied else 'nothing new'}."
+    if outcome.renamed_from:
+        yield f"The band has a new name, so all that was in {outcome.renamed_from} now counts as {outcome.name}'s."
     if outcome.mended:
         yield f"Mended {counted(len(outcome.mended), 'damaged or missing segment')}."
     if outcome.deletions:

@@ -62,7 +62,7 @@ def command(
     if left:
         click.echo(f"{clock(left)} of this audio is not transcribed yet. Run 'neckband transcribe'.", err=True)
     elif not count and not as_json:
-        click.echo("No line holds that." if terms else "Nothing was said in that range.", err=True)
+        click.echo("No line holds that." if terms else "No words are on record in that range.", err=True)
 
 
 def in_stores(searches: dict[str, Search]) -> Iterator[FoundLine]:

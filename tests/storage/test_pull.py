@@ -64,10 +64,30 @@ def test_bands_of_one_name_never_share_a_folder_even_from_one_cloned_card(cli, t
 
 
 def test_a_renamed_band_takes_its_folder_along(cli, store, archive):
-    for name in ("anna", "Zoë K"):
+    for name, earlier in (("anna", ""), ("Zoë K", str(archive / "anna"))):
         band(store, name=name).record(1).close()
-        assert report(cli, "pull", store, archive)["copied"] == 1
+        pulled = report(cli, "pull", store, archive)
+        assert (pulled["copied"], pulled["renamed_from"]) == (1, earlier)
     assert [folder.name for folder in archive.iterdir()] == ["Zoë K"]
+
+
+def test_a_band_that_is_emptied_for_its_next_wearer_gets_a_folder_of_its_own(cli, store, archive):
+    for name in ("anna", "ben"):
+        band(store, name=name).record(1).close()
+        report(cli, "pull", store, archive, "--free")
+        shutil.rmtree(store)
+    assert [len(records(archive / name)) for name in ("anna", "ben")] == [1, 1]
+
+
+def test_commands_say_where_the_other_copy_is(cli, store, archive, out):
+    band(store).record(4).close()
+    report(cli, "pull", store, archive)
+    assert "band keeps" in cli("delete", "--store", archive, "--to", "seg1+1s", "--yes").out
+    assert "band keeps" not in cli("delete", "--store", store, "--to", "seg1+1s", "--yes").out
+    report(cli, "pull", store, archive, "--free")
+    assert "in the archive" in cli("export", "--store", store, "-o", out).err
+    assert "moved" in cli("report", "--store", store).out
+    assert "No words are on record" in cli("search", "--store", store).err
 
 
 def test_free_leaves_a_gap_that_says_moved_and_the_archive_keeps_the_audio(cli, store, archive, out, key):

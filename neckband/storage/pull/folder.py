@@ -13,6 +13,7 @@ from neckband.storage.format.identity import Identity, read_identity
 from neckband.storage.format.layout import DAY_NAME, OPEN_FOLDER
 from neckband.storage.format.pulled import PULLED_FILE, read_pulled
 from neckband.storage.pull.band import BandSnapshot
+from neckband.storage.pull.outcome import PullOutcome
 from neckband.storage.read.catalog import Catalog, is_store
 from neckband.storage.read.stores import stores_in
 from neckband.storage.write.lock import changing
@@ -20,7 +21,7 @@ from neckband.storage.write.mounts import NoDisk, check_mounted
 
 
 @contextlib.contextmanager
-def locked_folder(archive: Path, band: BandSnapshot) -> Iterator[Catalog]:
+def locked_folder(archive: Path, band: BandSnapshot, outcome: PullOutcome) -> Iterator[Catalog]:
     """The band's store in this archive, with the band's identity, locked against every other change."""
     _prepare(archive, band)
     with contextlib.ExitStack() as locks:
@@ -36,7 +37,9 @@ def locked_folder(archive: Path, band: BandSnapshot) -> Iterator[Catalog]:
             locks.callback(os.close, descriptor)
             if not is_new and band.is_archive == (folder / PULLED_FILE).exists():
                 _refuse_the_source_itself(folder, band)
-            folder = _take_identity(folder, band)
+            before, folder = folder, _take_identity(folder, band)
+            if folder != before:
+                outcome.renamed_from = str(before)
         with changing(folder):
             yield Catalog(folder)
 

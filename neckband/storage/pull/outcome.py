@@ -12,6 +12,7 @@ class PullOutcome:
 
     name: str = ""
     store: str = ""
+    renamed_from: str = ""  # the folder, if the band has a new name
     copied: int = 0
     bytes: int = 0
     mended: list[int] = field(default_factory=list)

@@ -45,7 +45,7 @@ def pull(
         try:
             with tempfile.TemporaryDirectory(prefix="neckband-") as scratch:
                 band = BandSnapshot(source, Path(scratch), functools.partial(to_compare, archive))
-                with locked_folder(archive, band) as catalog:
+                with locked_folder(archive, band, outcome) as catalog:
                     _Pull(band, catalog, options, outcome, progress).run()
             break
         except Changed:

@@ -85,7 +85,8 @@ def plan(catalog: Catalog, wanted: Range, options: ExportOptions) -> tuple[list[
     if not numbers:
         raise NeckbandError("nothing was recorded in that range. 'neckband list' shows what the store holds.")
     if not parts:
-        raise NeckbandError(f"that range holds no audio, only gaps: {', '.join(sorted(causes))}.")
+        advice = "\nWhat was moved is in the archive: export it there, with --store." * ("moved" in causes)
+        raise NeckbandError(f"that range holds no audio, only gaps: {', '.join(sorted(causes))}.{advice}")
     if options.with_audio:
         _check_audio(parts, asked, longest_silence / 3600, options)
     return parts, wanted._replace(first=numbers[0], last=numbers[-1], **_edge_samples(wanted, numbers))

@@ -16,6 +16,7 @@ WEARER_SHARES = (0.01, 0.1, 0.25, 0.5)  # of a cell's known time, from which eac
 OTHERS_SHARE = 0.05
 LEGEND = f"{WEARER_BARS} the wearer talks  ░ only others  · quiet  ? not known  blank: not recorded"
 NOTHING = {by: f"no {by} was found. `--by hour` shows what was recorded and known." for by in ("conversation", "turn")}
+NOTHING_STORED = "nothing is stored for that range. `neckband list` shows what was moved or deleted."
 UNKNOWN = "-"
 FIGURES = f"{'Wearer':>8}{'Others':>8}{'Hz':>5}{'Voice':>6}{'Amb.':>5}"
 HEADINGS = {
@@ -57,7 +58,7 @@ class Table:
             self._units.add(row.level_unit)
             self._is_unsure |= not row.clock_sure
         if context is None:
-            yield f"{printable(band)}: {NOTHING.get(self._by, 'nothing is stored for that range.')}"
+            yield f"{printable(band)}: {NOTHING.get(self._by, NOTHING_STORED)}"
         elif recorded - known >= 1:
             yield f"For {duration(recorded - known)} of this, who spoke is not known. That is not counted as silence."
 

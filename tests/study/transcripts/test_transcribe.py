@@ -85,7 +85,7 @@ def test_silence_noise_and_music_give_no_words_even_if_marked_as_speech(cli, tra
     noise = np.random.default_rng(0).normal(0, 0.02, len(time)) * (time > 10)
     record(store, {"self": noise.astype("f"), "ambient": music.astype("f")}, 16000, [(0, 20)], [(0, 20)])
     assert transcribe(store)[0]["seconds"] == 20
-    assert cli("search", "--store", store) == (0, "", "Nothing was said in that range.\n")
+    assert cli("search", "--store", store) == (0, "", "No words are on record in that range.\n")
 
 
 def test_a_damaged_segment_is_named_and_the_rest_is_done(cli, model, store, scene):

@@ -34,6 +34,7 @@ __all__ = [
     "separate_file",
 ]
 
+_PUBLIC_MODULES = ("demo", "turns")
 _MODULES = {
     "IlrmaOptions": "separation.ilrma.options",
     "Layout": "options",
@@ -48,6 +49,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> object:
+    if name in _PUBLIC_MODULES:
+        return importlib.import_module(f"neckband.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'neckband' has no attribute {name!r}")
     return getattr(importlib.import_module(f"neckband.{_MODULES[name]}"), name)

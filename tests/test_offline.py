@@ -20,6 +20,11 @@ def test_importing_the_package_does_not_import_numpy():
     assert all(getattr(neckband, name).__name__ == name for name in dir(neckband))
 
 
+def test_the_modules_that_the_manual_names_need_no_import_of_their_own():
+    program = "import neckband; neckband.turns.Turns, neckband.demo.load"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_an_array_in_any_type_gives_the_tracks_that_its_file_gives(tmp_path):
     integers = np.rint(SHORT * 32768).astype(np.int16)
     soundfile.write(tmp_path / "a.wav", integers, 16000)

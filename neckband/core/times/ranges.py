@@ -66,7 +66,8 @@ def parse_range(start: str | None, stop: str | None, now: float, *, bare_numbers
         with _explained(stop):
             if find_span(_prepared(stop), alone=start is None):
                 raise Unclear("is a span of time. Give it as --from, and leave out --to.")
-            last = _edges(stop, now, first, bare_numbers)[1]
+            may_be_an_hour = isinstance(first, Number) and str(start).strip().isdecimal()  # --from 9 --to +10m
+            last = _edges(stop, now, None if may_be_an_hour else first, bare_numbers)[1]
     if first and last and _is_backwards(first, last, now):
         raise NeckbandError(f"--to {stop!r} is not after --from {start!r}. If they are on different days, name both.")
     return Asked(first, last)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neckband.storage.format.record import MEASURED_TRACKS
 from neckband.storage.format.record import MEASURES_STREAM as MEASURES_STREAM
 
 PITCH_STEP_HZ = 0.1
@@ -47,7 +48,7 @@ def rows_of(data: bytes) -> Rows:
 
 def without(data: bytes, start: int, stop: int, tracks: Collection[str] = ()) -> bytes:
     """The measures without anything that came from these samples of these tracks. No tracks means every track."""
-    if tracks and "self" not in tracks and "ambient" not in tracks:
+    if tracks and set(tracks).isdisjoint(MEASURED_TRACKS):
         return data
     rows, stop = rows_of(data), min(stop, LAST_SAMPLE)
     inside = _within(rows, start, stop if tracks else start)

@@ -54,7 +54,7 @@ class Convolution(nn.Linear):
         self.taps, self.past, self.switches = taps, past, (rectify, residual)
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Convolve.apply(x, self.weight, self.bias, self)
+        return _Convolve.apply(x, self.weight, self.bias, self)  # type: ignore[no-untyped-call]
 
 
 class _Recur(torch.autograd.Function):
@@ -89,4 +89,4 @@ class Recurrent(nn.Module):
             self.drive.bias[units : 2 * units] = torch.linspace(0, 3.4, units)
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Recur.apply(self.drive(x), self.feedback.weight, self.feedback.bias)
+        return _Recur.apply(self.drive(x), self.feedback.weight, self.feedback.bias)  # type: ignore[no-untyped-call]

@@ -65,7 +65,7 @@ class Talker(NamedTuple):
     speaks: Flags
 
 
-class Wearer(NamedTuple):
+class SeparatedScene(NamedTuple):
     """What the engine made of a scene, on a scale where that scene's ambient sound has a power of 1."""
 
     own: Spectra  # the self track
@@ -144,7 +144,7 @@ def background(corpus: Corpus, orchestra: Orchestra, rng: Rng) -> Spectra:
     return levelled(heard(in_room(x, rng) if rng.random() < 0.7 else x))
 
 
-def wearer(corpus: Corpus, rng: Rng) -> Wearer:
+def wearer(corpus: Corpus, rng: Rng) -> SeparatedScene:
     scene = mixture(corpus, rng, LENGTH, "sound")
     body = len(scene.samples) - 1
     separator = Separator(RATE, Layout(tuple(range(body)), body))
@@ -152,7 +152,7 @@ def wearer(corpus: Corpus, rng: Rng) -> Wearer:
     scale = 1 / level(heard(scene.samples[0] - scene.own))
     missed = ((np.abs(scene.dry) > 0.1) & ~tracks.speaking).reshape(-1, HOP).any(axis=1)
     own, remains = heard(tracks.self, weighted=False), heard(scene.own - tracks.self)
-    return Wearer(own * scale, remains * scale, maximum_filter1d(missed, 2 * LONGEST_PAUSE_FRAMES))
+    return SeparatedScene(own * scale, remains * scale, maximum_filter1d(missed, 2 * LONGEST_PAUSE_FRAMES))
 
 
 def equaliser(ripple_db: float, rng: Rng) -> Floats:

@@ -24,7 +24,15 @@ TOPICS = {
     "Mono": ["mono", "ladder"],
     "The papers": ["first_paper", "second_paper"],
     "Files and interfaces": ["files", "interfaces", "setup_body"],
-    "The recorder and store": ["endurance", "resampling", "store_size", "opus", "store_crashes", "store_year"],
+    "The recorder and store": [
+        "endurance",
+        "resampling",
+        "store_size",
+        "opus",
+        "store_crashes",
+        "store_year",
+        "store_pull",
+    ],
     "Measures and reports": ["measures", "report_accuracy", "report_speed"],
     "ARM": ["arm"],
 }

@@ -12,8 +12,8 @@ import numpy as np
 from pystoi import stoi
 
 from benchmarks.bench import Bench, read, separated, table
-from neckband.options import Layout
-from neckband.tracks import Tracks
+from neckband.core.options import Layout
+from neckband.core.tracks import Tracks
 from scenes.render import RATE
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.bench import Bench, read, separated, table
 from benchmarks.scoring import scored
-from neckband.options import ARITHMETICS, Arithmetic, Layout
+from neckband.core.options import ARITHMETICS, Arithmetic, Layout
 from neckband.separation.ilrma.options import DEFAULTS, IlrmaOptions
 from neckband.separation.ilrma.whole import separate_whole
 from scenes.render import RATE

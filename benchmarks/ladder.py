@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.bench import Bench, separated, table
 from benchmarks.mono import mono
 from benchmarks.scoring import SCORES, mean_scores
-from neckband.options import Layout
+from neckband.core.options import Layout
 from scenes.score import RATE
 
 NECKBAND = Layout.of(6)

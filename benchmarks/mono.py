@@ -18,7 +18,7 @@ import soundfile as sf
 
 from benchmarks.bench import NECKBAND, Bench, command_cost, joined, separated, table
 from benchmarks.scoring import SCORES, mean_scores
-from neckband.options import Layout
+from neckband.core.options import Layout
 from scenes.score import RATE
 
 PEER_COMMAND = "import sys, logmmse; logmmse.logmmse_from_file(*sys.argv[1:])"

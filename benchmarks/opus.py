@@ -19,7 +19,7 @@ from pesq import pesq
 
 from benchmarks.bench import Bench, cpu_seconds, joined, read, separated, table
 from neckband.config import Config
-from neckband.options import Layout
+from neckband.core.options import Layout
 from neckband.storage.write.encoder import OpusEncoder
 from scenes.render import RATE
 from tests.service.rig import Service

@@ -43,7 +43,7 @@ from neckband.config import Config
 from neckband.service.reader import Form
 from neckband.service.storing import Separated, Storing
 from neckband.storage.write.writer import Writer
-from neckband.tracks import Status
+from neckband.core.tracks import Status
 scene, status = demo.load(), Status("guided", "", 0, dict.fromkeys(range(6), "ok"))
 speaking = np.zeros(len(scene.voice), bool)
 for start, stop in scene.turns: speaking[start:stop] = True

@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from click.testing import CliRunner
-from neckband.capture.slot_profile import profile_slots
 
 from benchmarks.bench import Bench, read, table
 from neckband.capture.layouts import with_body_checked
+from neckband.capture.slot_profile import profile_slots
 from neckband.cli.setup import command
 from neckband.config import Config, load
+from neckband.core.errors import NeckbandError
 from neckband.diagnostics.doctor import LISTEN_SECONDS
 from neckband.diagnostics.microphones import judge
-from neckband.errors import NeckbandError
 from scenes.render import RATE
 
 

@@ -1,9 +1,9 @@
 """Quality beside the peers.
 
 Means over eight scenes (seed 0) made only from speakers and noise files that training never heard, scored by
-`scenes/score.py`. The peers see the whole file, with frames of 1024 and a hop of 256, and their source that is strongest
-in the body channel is scored. ILRMA runs 100 iterations with 10 bases for each source, and FastMNMF2 runs 50 with 3
-sources of 8 bases.
+`scenes/score.py`. The peers see the whole file, with frames of 1024 and a hop of 256, and their source that is
+strongest in the body channel is scored. ILRMA runs 100 iterations with 10 bases for each source, and FastMNMF2
+runs 50 with 3 sources of 8 bases.
 """
 
 import neckband

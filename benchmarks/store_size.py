@@ -17,10 +17,10 @@ import pyrage
 
 from benchmarks.bench import Bench, cpu_seconds, joined, read, separated, table
 from neckband.config import Config
-from neckband.options import Layout
+from neckband.core.options import Layout
+from neckband.core.tracks import Tracks
 from neckband.storage.write import encoder
 from neckband.storage.write.writer import Writer
-from neckband.tracks import Tracks
 from scenes.render import RATE
 
 BLOCK, MINUTES = 4096, 5

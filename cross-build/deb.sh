@@ -25,7 +25,7 @@ make_deb() {
     install -Dm644 "$repo/systemd/neckband.service" -t "$root/usr/lib/systemd/system"
     install -Dm644 "$repo/systemd/neckband.sysusers" "$root/usr/lib/sysusers.d/neckband.conf"
     install -Dm644 "$repo/systemd/neckband.rules" "$root/usr/lib/udev/rules.d/70-neckband.rules"
-    install -Dm644 "$repo"/{README.md,neckband/config.example.toml} -t "$root/usr/share/doc/neckband"
+    install -Dm644 "$repo"/{README.md,neckband/config/config.example.toml} -t "$root/usr/share/doc/neckband"
     install -Dm644 "$repo"/docs/*.md -t "$root/usr/share/doc/neckband/docs"
     install -d "$root/etc/neckband"
 

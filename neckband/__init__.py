@@ -7,14 +7,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from neckband.errors import NeckbandError
-    from neckband.offline import separate, separate_file
-    from neckband.options import Layout
+    from neckband.core.errors import NeckbandError
+    from neckband.core.options import Layout
+    from neckband.core.tracks import Tracks
+    from neckband.files.separate import separate, separate_file
     from neckband.separation.ilrma.options import IlrmaOptions
     from neckband.separation.separator import Separator
     from neckband.study.store import Store, open_store, open_study
     from neckband.study.types import Conversation, Measures, Period, Speech, Turn
-    from neckband.tracks import Tracks
 
 __all__ = [
     "Conversation",
@@ -37,14 +37,14 @@ __all__ = [
 _PUBLIC_MODULES = ("demo", "turns")
 _MODULES = {
     "IlrmaOptions": "separation.ilrma.options",
-    "Layout": "options",
-    "NeckbandError": "errors",
+    "Layout": "core.options",
+    "NeckbandError": "core.errors",
     "Separator": "separation.separator",
-    "Tracks": "tracks",
-    "separate": "offline",
+    "Tracks": "core.tracks",
+    "separate": "files.separate",
     **dict.fromkeys(("Store", "open_store", "open_study"), "study.store"),
     **dict.fromkeys(("Conversation", "Measures", "Period", "Speech", "Turn"), "study.types"),
-    "separate_file": "offline",
+    "separate_file": "files.separate",
 }
 
 

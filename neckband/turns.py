@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from neckband.arrays import Flags
+from neckband.core.arrays import Flags
 
 
 class Turns:

@@ -4,17 +4,20 @@ from pathlib import Path
 import neckband
 
 PACKAGE = Path(neckband.__file__).parent
-LAYERS = [  # as in docs/architecture.md; any other module is shared by all
+LAYERS = [  # as in docs/architecture.md
     {"cli", "__main__", "__init__"},
-    {"demo", "diagnostics", "batch"},
-    {"service", "study", "files", "offline", "plot"},
+    {"demo", "diagnostics"},
+    {"study"},
+    {"service", "files"},
     {"capture", "separation", "storage"},
     {"dsp"},
+    {"config"},
+    {"core", "turns"},
 ]
 
 
 def depth(part):
-    return next((number for number, layer in enumerate(LAYERS) if part in layer), len(LAYERS))
+    return next(number for number, layer in enumerate(LAYERS) if part in layer)
 
 
 def imports():
@@ -34,4 +37,4 @@ def test_imports_point_down():
 
 
 def test_capture_separation_and_storage_do_not_import_one_another():
-    assert not {(importer, part) for importer, part, _ in imports() if {importer, part} <= LAYERS[3]}
+    assert not {(importer, part) for importer, part, _ in imports() if {importer, part} <= LAYERS[4]}

@@ -11,7 +11,7 @@ import numpy as np
 import soundfile as sf
 from scipy.signal import resample_poly
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from scenes.render import RATE
 
 MANIFEST = Path(__file__).with_name("manifest.tsv")

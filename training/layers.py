@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.dsp import _network
 from neckband.dsp._guided import MARGIN
 from neckband.dsp.guided.layers import grouped

@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from neckband.arrays import Floats
 from neckband.capture.cards import CardError, Offer, Rejected, TooFewChannels, Unsupported, explain, library, offer
 from neckband.capture.resampler import Resampler
 from neckband.capture.slots import SlotAligner, is_constant
-from neckband.config import HIGHEST_RATE, LOWEST_RATE, MOST_SLOTS, OPUS_RATES, Config
-from neckband.pcm import floats, unpack
+from neckband.config import Config
+from neckband.config.values import HIGHEST_RATE, LOWEST_RATE, MOST_SLOTS, OPUS_RATES
+from neckband.core.arrays import Floats
+from neckband.core.pcm import floats, unpack
 
 READ_SECONDS = 0.256  # long reads mean few wake-ups
 PERIODS = 8  # reads that the card should hold before it overruns

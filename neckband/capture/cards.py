@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from neckband.config import LOWEST_RATE, SAMPLE_FORMATS
-from neckband.errors import NeckbandError
+from neckband.config.values import LOWEST_RATE, SAMPLE_FORMATS
+from neckband.core.errors import NeckbandError
 
 USUAL_RATES = (16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000, 192000)
 MOST_CHANNELS_ASKED = 128

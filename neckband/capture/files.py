@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import soundfile
 
-from neckband.arrays import Floats
 from neckband.capture import samples
 from neckband.capture.wav import Sound, open_wav
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
 from neckband.core.terminal import printable
-from neckband.errors import NeckbandError
 
 Name = str | os.PathLike[str]
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from neckband.arrays import Floats
 from neckband.capture.slot_profile import SlotProfile, passes_for_air, plain_body, profile_slots, slots_of
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
+from neckband.core.options import MAX_AIR, Layout, listed, spelled
 from neckband.dsp._samples import is_plain
-from neckband.errors import NeckbandError
-from neckband.options import MAX_AIR, Layout, listed, spelled
 
 LOOK_SECONDS = 10  # for advice
 CHECK_SECONDS = 4  # at a time, while separating

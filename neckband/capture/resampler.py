@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neckband.arrays import Floats
 from neckband.capture.cards import Unsupported
 from neckband.capture.slots import is_constant
+from neckband.core.arrays import Floats
 
 QUALITY = "MQ"  # about 100 dB against aliases
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neckband import pcm
-from neckband.arrays import Floats
-from neckband.errors import NeckbandError
-from neckband.options import Layout
+from neckband.core import pcm
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
+from neckband.core.options import Layout
 
 SHORTEST_SECONDS = 0.1
 MOST_CHANNELS = 64

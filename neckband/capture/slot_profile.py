@@ -9,10 +9,10 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from neckband.arrays import Flags, Floats
+from neckband.core.arrays import Flags, Floats
+from neckband.core.pcm import FULL_SCALE
 from neckband.dsp._samples import moments, windowed
 from neckband.dsp.stft import hann
-from neckband.pcm import FULL_SCALE
 
 FRAME_SECONDS, FRAMES_A_STEP = 0.032, 4  # levels are averaged over a step
 LEAST_STEPS = 4

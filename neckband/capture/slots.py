@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from neckband import pcm
-from neckband.arrays import Floats
-from neckband.errors import NeckbandError
+from neckband.core import pcm
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
 WIDTHS = {PCM: (1, 2, 3, 4), FLOAT: (4, 8)}  # bytes a sample

@@ -9,8 +9,8 @@ import sys
 
 import click
 
+from neckband.core.errors import NeckbandError
 from neckband.core.terminal import printable_lines
-from neckband.errors import NeckbandError
 
 COMMANDS = {
     "demo": "Separate a built-in scene. Needs no hardware.",

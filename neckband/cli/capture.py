@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.service.client import replies
 
 

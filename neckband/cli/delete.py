@@ -9,9 +9,9 @@ import click
 from neckband.cli.progress import Bar
 from neckband.cli.store_options import TIMES, counted, identity_option, length, one_store, print_json, store_options
 from neckband.cli.timeline_table import print_timeline
-from neckband.config import TRACKS
+from neckband.config.values import TRACKS
+from neckband.core.errors import NeckbandError
 from neckband.core.times.ranges import parse_range
-from neckband.errors import NeckbandError
 from neckband.storage.format.clock import read_clock
 from neckband.storage.format.pulled import PULLED_FILE
 from neckband.storage.format.record import iso

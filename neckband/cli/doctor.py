@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from neckband.core.errors import NeckbandError
 from neckband.diagnostics.findings import Finding
-from neckband.errors import NeckbandError
 
 COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
 WIDTH, MARGIN = 79, 15

@@ -20,10 +20,10 @@ from neckband.cli.store_options import (
     print_json,
     store_options,
 )
-from neckband.config import TRACKS
+from neckband.config.values import TRACKS
+from neckband.core.errors import NeckbandError
 from neckband.core.terminal import printable
 from neckband.core.times.lengths import parse_length
-from neckband.errors import NeckbandError
 from neckband.study.export.labels import FORMATS
 from neckband.study.export.plan import MIX, ExportOptions
 

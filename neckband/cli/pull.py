@@ -6,8 +6,8 @@ import click
 
 from neckband.cli.progress import Bar
 from neckband.cli.store_options import counted, identity_option, print_json
+from neckband.core.errors import NeckbandError
 from neckband.core.terminal import printable
-from neckband.errors import NeckbandError
 from neckband.storage.pull.outcome import PullOutcome
 from neckband.storage.pull.run import PullOptions, pull
 from neckband.storage.pull.source import connect

@@ -8,7 +8,7 @@ import click
 
 from neckband.cli import fail
 from neckband.config import ConfigError, load
-from neckband.options import ARITHMETICS, METHODS
+from neckband.core.options import ARITHMETICS, METHODS
 from neckband.service.control import Control
 
 JOURNAL_PRIORITIES = {logging.INFO: 6, logging.WARNING: 4}

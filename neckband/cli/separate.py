@@ -11,15 +11,15 @@ import click
 from neckband.cli import channels
 from neckband.cli.progress import Bar, clock
 from neckband.cli.workers import worker_options
+from neckband.core.errors import NeckbandError
+from neckband.core.options import ARITHMETICS, METHODS
 from neckband.core.pieces import cores
 from neckband.core.terminal import printable, printable_lines
-from neckband.errors import NeckbandError
-from neckband.options import ARITHMETICS, METHODS
 from neckband.separation.ilrma.options import IlrmaOptions
 
 if TYPE_CHECKING:
-    from neckband.batch import Task
-    from neckband.offline import Report
+    from neckband.files.batch import Task
+    from neckband.files.separate import Report
 
 GARBAGE_OBJECTS = 50_000  # between collections; at the default of 700, the imports alone cause dozens
 COUNT = click.IntRange(min=1)
@@ -70,8 +70,9 @@ def command(
     ilrma = IlrmaOptions(**{name: value for name in ILRMA_OPTIONS if (value := options.pop(name)) is not None})
 
     gc.set_threshold(GARBAGE_OBJECTS)
-    from neckband import batch
-    from neckband.offline import Files, Settings, Writing
+    from neckband.files import batch
+    from neckband.files.settings import Settings, Writing
+    from neckband.files.sources import Files
 
     writing = Writing(options.pop("force"), options.pop("plot"))
     of_store = {name: options.pop(name) for name in ("start", "stop", "identity")}
@@ -117,8 +118,8 @@ def store_tasks(
     store: Path, output: Path, cluster: str | None, start: str | None, stop: str | None, identity: tuple[Path, ...]
 ) -> list["Task"]:
     """One task for each take in the range. A single take is written to `output` itself, as a single file is."""
-    from neckband.batch import Task
     from neckband.cli.store_options import open_ranges
+    from neckband.files.batch import Task
     from neckband.files.stored import takes_in
     from neckband.storage.read.catalog import is_store
     from neckband.storage.read.keys import Keys

@@ -13,9 +13,10 @@ from neckband.capture import cards
 from neckband.capture.slot_profile import SlotProfile, plain_body, profile_slots
 from neckband.cli import channels
 from neckband.cli.doctor import row
-from neckband.config import HIGHEST_RATE, LOWEST_RATE, MOST_SLOTS, Config, config_path, load, save
+from neckband.config import Config, config_path, load, save
+from neckband.config.values import HIGHEST_RATE, LOWEST_RATE, MOST_SLOTS
+from neckband.core.errors import NeckbandError
 from neckband.diagnostics import microphones, setup, unit
-from neckband.errors import NeckbandError
 
 QUIET_SECONDS, SPEECH_SECONDS = 3, 8
 KINDS = {"constant": "idle", "hiss": "only hiss", "air": "air microphone", "odd": "unlike the others"}

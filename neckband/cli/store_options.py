@@ -10,8 +10,8 @@ import click
 
 from neckband import config
 from neckband.cli.progress import clock
+from neckband.core.errors import NeckbandError
 from neckband.core.times.ranges import parse_range
-from neckband.errors import NeckbandError
 from neckband.storage.format.clock import read_clock
 from neckband.storage.read.ages import Now
 from neckband.storage.read.catalog import Catalog, Range, is_store

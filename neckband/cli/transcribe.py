@@ -7,9 +7,9 @@ from neckband.cli.progress import Bar, clock
 from neckband.cli.store_options import TIMES, counted, print_json, store_options
 from neckband.cli.transcript_sources import open_sources
 from neckband.cli.workers import worker_options
+from neckband.core.errors import NeckbandError
 from neckband.core.output_names import TRANSCRIPT_TEXT
 from neckband.core.terminal import printable, printable_lines
-from neckband.errors import NeckbandError
 from neckband.storage.read.keys import Keys
 from neckband.study.transcripts.job import Job, Summary
 from neckband.study.transcripts.options import DEFAULT_MODEL, ModelOptions, model_name

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neckband.cli.store_options import open_ranges
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.read.catalog import Catalog, Range, is_store
 from neckband.storage.read.stores import stores_in
 

@@ -5,8 +5,8 @@ import click
 
 from neckband.cli.progress import Bar
 from neckband.cli.store_options import TIMES, counted, is_one_store, open_ranges, print_json, store_options
+from neckband.core.errors import NeckbandError
 from neckband.core.terminal import printable
-from neckband.errors import NeckbandError
 from neckband.storage.read.catalog import Catalog, Range
 from neckband.storage.verify import Problem, store_problems, verify
 

@@ -10,9 +10,9 @@ from concurrent.futures import CancelledError
 from importlib.metadata import version
 from typing import Any
 
+from neckband.core.errors import NeckbandError
 from neckband.core.pieces import Piece, Result, Tell
 from neckband.core.terminal import printable
-from neckband.errors import NeckbandError
 
 try:
     import distributed

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")

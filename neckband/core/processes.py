@@ -8,8 +8,8 @@ from collections.abc import Callable, Generator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, cast
 
+from neckband.core.errors import NeckbandError
 from neckband.core.pieces import Piece, Result, Tell
-from neckband.errors import NeckbandError
 
 
 def run_in_processes(

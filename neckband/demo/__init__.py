@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import soundfile
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 
 MIX, VOICE, TURNS = (Path(__file__).with_name(name) for name in ("mix.flac", "voice.flac", "turns.txt"))
 

@@ -7,8 +7,9 @@ import numpy as np
 import soundfile
 
 from neckband import demo
-from neckband.arrays import Floats
-from neckband.offline import Progress, Report, separate_file
+from neckband.core.arrays import Floats
+from neckband.files.separate import Report, separate_file
+from neckband.files.settings import Progress
 
 
 class Result(NamedTuple):

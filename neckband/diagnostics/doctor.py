@@ -9,10 +9,11 @@ from typing import Any
 from neckband.capture.alsa import AlsaSource
 from neckband.capture.cards import CardError
 from neckband.capture.slot_profile import SlotProfile, profile_slots
-from neckband.config import LOWEST_RATE, Config, ConfigError, config_path, load
+from neckband.config import Config, ConfigError, config_path, load
+from neckband.config.values import LOWEST_RATE
+from neckband.core.errors import NeckbandError
 from neckband.diagnostics import machine, microphones
 from neckband.diagnostics.findings import Finding, fault, from_message, note, ok
-from neckband.errors import NeckbandError
 from neckband.service import board, client
 from neckband.storage.write import libopus
 

@@ -14,8 +14,8 @@ import numpy as np
 from neckband import demo
 from neckband.capture import cards
 from neckband.config import Config
+from neckband.core.options import Layout
 from neckband.diagnostics.findings import Finding, fault, note, ok
-from neckband.options import Layout
 from neckband.separation.separator import Separator
 from neckband.service.clock_memory import ClockMemory
 from neckband.service.pace import TOO_SLOW

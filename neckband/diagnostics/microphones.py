@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from neckband.capture.slot_profile import SlotProfile, passes_for_air, plain_body, slots_of
 from neckband.config import Config
+from neckband.core.pcm import CLIPPED_SHARE
 from neckband.diagnostics.findings import Finding, fault, note, ok
-from neckband.pcm import CLIPPED_SHARE
 
 VOICE_SECONDS = 0.6  # of its own sound in the body sensor: more than a footstep or a collar rub
 NEAR_DB = 1.5  # in modelled scenes, distant sound seldom reaches this nearness

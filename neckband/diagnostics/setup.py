@@ -11,10 +11,11 @@ from neckband.capture import alsa, cards, layouts
 from neckband.capture.files import Name, Recording
 from neckband.capture.slot_profile import SlotProfile, plain_body, slots_of
 from neckband.capture.slots import IDLE_SPREAD
-from neckband.config import LOWEST_RATE, MOST_SLOTS, PRESETS, Config
+from neckband.config import PRESETS, Config
+from neckband.config.values import LOWEST_RATE, MOST_SLOTS
+from neckband.core.errors import NeckbandError
+from neckband.core.options import MAX_AIR, Layout
 from neckband.diagnostics.microphones import hears_voice
-from neckband.errors import NeckbandError
-from neckband.options import MAX_AIR, Layout
 
 LOOK_SECONDS, LOOKS = 15, 8  # a recording is searched for the wearer a stretch at a time
 IDLE_PEAK_DB = 20 * math.log10(IDLE_SPREAD / 2)

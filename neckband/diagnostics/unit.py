@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 
 NAME = "neckband"  # of the unit and of its group
 CONFIG = Path("/etc/neckband/config.toml")  # the one that the unit reads

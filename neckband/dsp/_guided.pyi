@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Floats, Spectra
+from neckband.core.arrays import Floats, Spectra
 
 BINS: int
 CUE_BINS: int

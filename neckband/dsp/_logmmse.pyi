@@ -3,7 +3,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neckband.arrays import Flags, Spectra
+from neckband.core.arrays import Flags, Spectra
 
 _Ratio = TypeVar("_Ratio", np.float32, np.int32)
 

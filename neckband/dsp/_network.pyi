@@ -1,4 +1,4 @@
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 
 OUTPUT_GROUP: int
 BAND: int

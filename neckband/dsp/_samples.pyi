@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 
 def is_plain(samples: NDArray[np.floating[Any]]) -> bool: ...
 def moments(samples: Floats) -> tuple[list[float], list[float], Floats, Floats]: ...

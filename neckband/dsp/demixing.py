@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neckband.arrays import Spectra
+from neckband.core.arrays import Spectra
 from neckband.dsp.ilrma_arithmetic import SOURCE_BITS, Float, Numbers
 from neckband.dsp.nmf import SourceModel
 from neckband.dsp.tiles import TILE, tiled, untiled

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 
 POINTS = 8000  # an instantaneous mixture shows as well in a thinned window as in every sample
 WINDOW_SECONDS = 4

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.dsp import _ilrma, _ilrma_fixed
 
 Numbers = NDArray[Any]  # float32 or int32, as the arithmetic has it

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neckband.arrays import Flags, Floats
+from neckband.core.arrays import Flags, Floats
 from neckband.dsp._logmmse import Enhancer
 from neckband.dsp.stft import DC_BINS, Analysis, Synthesis, fast_fft_size
 

@@ -8,7 +8,7 @@ With s a term's share of r, each of z, t and v is updated by √(Σ s p / r ÷ �
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.dsp.ilrma_arithmetic import MODEL_BITS, Float, Numbers
 
 FLOOR = 2.0**-16  # of a bin's greatest variance; keeps 1 / r within what 32 bits can sum

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neckband.arrays import Floats, Spectra
+from neckband.core.arrays import Floats, Spectra
 from neckband.dsp._samples import overlap_add, windowed
 
 DC_BINS = 2  # a Hann window puts a constant offset into these, and no others

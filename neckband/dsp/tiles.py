@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neckband.arrays import Floats, Spectra
+from neckband.core.arrays import Floats, Spectra
 
 TILE = 8
 

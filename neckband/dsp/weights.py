@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 
 
 def pack_weights(weights: Mapping[str, Floats], description: Mapping[str, Any]) -> bytes:

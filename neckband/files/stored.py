@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neckband.arrays import Floats
 from neckband.capture.files import BLOCK
 from neckband.capture.samples import SHORTEST_SECONDS
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
 from neckband.core.methods import ABILITIES
-from neckband.errors import NeckbandError
-from neckband.offline import Input
-from neckband.options import Layout
+from neckband.core.options import Layout
+from neckband.files.sources import Input
 from neckband.storage.format.record import Damaged, Record, inside, iso
 from neckband.storage.read.catalog import Catalog, Range
 from neckband.storage.read.keys import Keys

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 
 OFFSET_SAMPLES = 2048  # the last ones, whose mean is taken for the DC offset
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
-from neckband.arrays import Flags, Floats
-from neckband.tracks import Health
+from neckband.core.arrays import Flags, Floats
+from neckband.core.tracks import Health
 
 
 class Estimate(NamedTuple):

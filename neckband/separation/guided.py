@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from neckband.arrays import Flags, Floats, Spectra
+from neckband.core.arrays import Flags, Floats, Spectra
+from neckband.core.tracks import Health
 from neckband.dsp import guided
 from neckband.dsp._guided import BINS
 from neckband.dsp.guided import BLOCK
@@ -19,7 +20,6 @@ from neckband.dsp.guided.treble import Treble
 from neckband.dsp.stft import Analysis, Synthesis, fast_fft_size
 from neckband.separation.engine import Estimate
 from neckband.separation.sensor import SensorWatch
-from neckband.tracks import Health
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
+from neckband.core.options import Layout
+from neckband.core.pcm import CLIPPED_SHARE, FULL_SCALE
+from neckband.core.tracks import WORKING, Health
 from neckband.dsp._samples import moments
-from neckband.options import Layout
-from neckband.pcm import CLIPPED_SHARE, FULL_SCALE
-from neckband.tracks import WORKING, Health
 
 WINDOWS_PER_SECOND = 4
 PATIENCE = 8  # windows of evidence before a channel's health changes, unless that is urgent

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.core.methods import ABILITIES
-from neckband.options import Arithmetic, Layout, Method
+from neckband.core.options import Arithmetic, Layout, Method
+from neckband.core.tracks import WORKING, Health, Rung, Status
 from neckband.separation.engine import Engine, Estimate
 from neckband.separation.health import WINDOWS_PER_SECOND
 from neckband.separation.ilrma.options import IlrmaOptions
-from neckband.tracks import WORKING, Health, Rung, Status
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neckband.arrays import Flags, Floats
+from neckband.core.arrays import Flags, Floats
+from neckband.core.options import Arithmetic
 from neckband.dsp.fastica import FastIca
 from neckband.dsp.logmmse import LogMmse
-from neckband.options import Arithmetic
 from neckband.separation.backlog import OFFSET_SAMPLES
 from neckband.separation.engine import Estimate
 

@@ -2,8 +2,8 @@
 
 import math
 
+from neckband.core.tracks import Health
 from neckband.dsp.guided.activity import Verdict
-from neckband.tracks import Health
 
 HEALTH_OF_STATE: dict[str, Health] = {
     "sound": "ok",

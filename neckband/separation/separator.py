@@ -14,18 +14,18 @@ from typing import Any, Protocol, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
 from neckband.core.methods import ABILITIES
+from neckband.core.options import ARITHMETICS, MAX_RATE, METHODS, MIN_RATE, Arithmetic, Layout, Method
+from neckband.core.tracks import Health, Span, Tracks
 from neckband.dsp._samples import is_plain
-from neckband.errors import NeckbandError
-from neckband.options import ARITHMETICS, MAX_RATE, METHODS, MIN_RATE, Arithmetic, Layout, Method
 from neckband.separation.backlog import Backlog
 from neckband.separation.engine import Engine, Estimate
 from neckband.separation.health import HealthMonitor
 from neckband.separation.ilrma.options import IlrmaOptions
 from neckband.separation.ladder import Choice, Ladder
 from neckband.separation.split import split
-from neckband.tracks import Health, Span, Tracks
 
 log = logging.getLogger(__name__)
 

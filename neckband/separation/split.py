@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.dsp import _samples
 
 

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterator
 from typing import Any
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.service.runtime import SOCKET, peer_is_trusted, runtime_folders, spare_addresses, why_down
 
 PATIENCE_SECONDS = 30

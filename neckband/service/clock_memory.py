@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
-from neckband.disk import replace_file
+from neckband.core.disk import replace_file
 from neckband.service.runtime import read_or_empty, state_folder
 from neckband.storage.format.clock import Clock, read_clock
 

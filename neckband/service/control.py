@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.service.runtime import (
     LOCK,
     SOCKET,

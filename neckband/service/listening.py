@@ -7,10 +7,10 @@ from queue import Empty
 
 import numpy as np
 
-from neckband import pcm
-from neckband.arrays import Floats
 from neckband.config import Config
-from neckband.errors import NeckbandError
+from neckband.core import pcm
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
 from neckband.service.control import Message, Replies
 from neckband.service.pause import Pause
 from neckband.service.pipeline import LiveBlock, Pipeline

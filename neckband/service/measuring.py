@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Generic, TypeVar
 
-from neckband.arrays import Flags, Floats
+from neckband.core.arrays import Flags, Floats
 from neckband.dsp.measures import Frames, Measurer
 from neckband.storage.write.measure_log import Frame, MeasuredBlock, frame_list
 

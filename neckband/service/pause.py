@@ -7,8 +7,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from neckband.config import Config, daily_span
-from neckband.errors import NeckbandError
+from neckband.config import Config
+from neckband.config.values import daily_span
+from neckband.core.errors import NeckbandError
 from neckband.service.clock_memory import ClockMemory
 from neckband.service.saved_pause import Remainder, SavedPause
 from neckband.service.wording import spoken

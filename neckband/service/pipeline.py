@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neckband.arrays import Floats
 from neckband.config import Config
-from neckband.options import Layout
+from neckband.core.arrays import Floats
+from neckband.core.options import Layout
+from neckband.core.tracks import Tracks
 from neckband.separation.separator import Separator
 from neckband.service.pace import Pace
 from neckband.service.reader import Block, BlockFormat, Captured, Interruption
 from neckband.service.storing import Separated, Storable
-from neckband.tracks import Tracks
 
 STUCK_SECONDS = 10
 SAVE_SECONDS = 600  # between copies of the adaptation state

@@ -6,10 +6,11 @@ import threading
 from queue import Queue
 from typing import NamedTuple
 
-from neckband.arrays import Floats
 from neckband.capture.alsa import AlsaSource, Overrun
 from neckband.capture.cards import CardError
-from neckband.config import LOWEST_RATE, Config
+from neckband.config import Config
+from neckband.config.values import LOWEST_RATE
+from neckband.core.arrays import Floats
 from neckband.service.pause import Pause
 from neckband.service.system import hurry_this_thread
 from neckband.storage.format.clock import boot_seconds

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from queue import Empty, Full, SimpleQueue
 
 from neckband.config import Config
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.service import system
 from neckband.service.control import Control, Message, Replies
 from neckband.service.listening import Listening, requested_seconds

@@ -4,8 +4,9 @@ import contextlib
 import math
 from collections.abc import Iterator
 
-from neckband.config import Config, snippet_seconds
-from neckband.errors import NeckbandError
+from neckband.config import Config
+from neckband.config.values import snippet_seconds
+from neckband.core.errors import NeckbandError
 from neckband.storage.format import clock
 from neckband.storage.read.catalog import Catalog
 

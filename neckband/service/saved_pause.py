@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from neckband.disk import replace_file, sync_folder
-from neckband.errors import NeckbandError
+from neckband.core.disk import replace_file, sync_folder
+from neckband.core.errors import NeckbandError
 from neckband.service.runtime import state_folder
 
 NAME = "pause.json"

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from queue import Queue
 from typing import NamedTuple
 
-from neckband.arrays import Flags, Floats
 from neckband.config import Config
+from neckband.core.arrays import Flags, Floats
+from neckband.core.tracks import Status
 from neckband.service.measuring import Measuring
 from neckband.service.reader import BlockFormat, Interruption
 from neckband.service.sampling import Sampler
 from neckband.storage.format.record import Record
 from neckband.storage.write.measure_log import MeasuredBlock, MeasureLog
 from neckband.storage.write.writer import Writer
-from neckband.tracks import Status
 
 QUEUE_BLOCKS = 240  # 46 s of the shortest blocks that the card gives
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.service.client import Down, ask_all
 
 
@@ -42,7 +42,7 @@ def _tell_recorders(command: str, seconds: float | None) -> str:
 
 
 def _is_in_use(store: Path) -> bool:
-    from neckband.disk import try_lock
+    from neckband.core.disk import try_lock
 
     try:
         descriptor = try_lock(store)

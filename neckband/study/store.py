@@ -6,10 +6,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from neckband.arrays import Floats
-from neckband.config import TRACKS
+from neckband.config.values import TRACKS
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
 from neckband.core.times.ranges import parse_range
-from neckband.errors import NeckbandError
 from neckband.storage.format.clock import read_clock
 from neckband.storage.format.record import Damaged, inside
 from neckband.storage.read.ages import Now

@@ -7,7 +7,8 @@ import pytest
 
 from neckband.capture import alsa, cards
 from neckband.capture.alsa import AlsaSource
-from neckband.config import SAMPLE_FORMATS, Config
+from neckband.config import Config
+from neckband.config.values import SAMPLE_FORMATS
 from tests.alsa_rig import LiveCard, file_card
 
 

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 from neckband.capture.files import Recording
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from tests.alsa_rig import file_card
 
 LENGTH = 70_001  # more than two blocks, and odd

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from tests.capture.test_files import read, save
 from tests.planted import MIX
 

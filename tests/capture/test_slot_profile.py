@@ -5,7 +5,7 @@ import pytest
 
 from neckband.capture.layouts import with_body_checked
 from neckband.capture.slot_profile import plain_body, profile_slots, slots_of
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from tests import planted
 from tests.planted import MIX, hiss, with_slot
 

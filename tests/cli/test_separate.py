@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from neckband.batch import tasks_for
+from neckband.files.batch import tasks_for
 from tests import planted
 from tests.capture.test_files import save, wav_bytes
 from tests.cluster_rig import cluster  # noqa: F401

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from neckband.core.errors import NeckbandError
 from neckband.core.pieces import run_pieces
-from neckband.errors import NeckbandError
 from tests.cluster_rig import cluster  # noqa: F401
 from tests.service.rig import eventually
 

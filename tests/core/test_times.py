@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from neckband.core.errors import NeckbandError
 from neckband.core.times.ranges import Ago, Asked, Number, Wall, parse_range, wall_time
-from neckband.errors import NeckbandError
 
 BERLIN = "CET-1CEST,M3.5.0,M10.5.0/3"  # in 2027 its clocks change on 28 March and 31 October
 

@@ -114,7 +114,7 @@ def test_a_worker_that_does_not_share_the_output_folder_writes_nothing(cli, monk
         shutil.rmtree("out")
         yield from run_pieces(work, pieces)
 
-    monkeypatch.setattr("neckband.batch.run_pieces", on_another_machine)
+    monkeypatch.setattr("neckband.files.batch.run_pieces", on_another_machine)
     assert "a worker cannot see" in cli("separate", neckband.demo.MIX, "-o", "out", "--cluster", "unused").err
     assert not Path("out").exists()
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from neckband.options import Layout
-from neckband.tracks import Tracks
+from neckband.core.options import Layout
+from neckband.core.tracks import Tracks
 
 RATE = 16000
 NECKBAND = Layout.of(6)

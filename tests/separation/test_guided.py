@@ -4,8 +4,8 @@ import logging
 import numpy as np
 import pytest
 
+from neckband.core.errors import NeckbandError
 from neckband.dsp.guided.model import Model
-from neckband.errors import NeckbandError
 from neckband.separation.guided import Guided, hop_for, shipped_model
 from tests.separation.streams import sdr
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from neckband.options import Layout
+from neckband.core.options import Layout
 from neckband.separation.health import HealthMonitor
 from tests.separation.streams import NECKBAND, RATE, on_16_bits
 

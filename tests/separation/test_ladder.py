@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from neckband.options import Layout
+from neckband.core.options import Layout
+from neckband.core.tracks import Tracks
 from neckband.separation.engine import Estimate
 from neckband.separation.guided import Guided
 from neckband.separation.mono import Mono
 from neckband.separation.separator import Separator
-from neckband.tracks import Tracks
 from tests.separation.streams import NECKBAND, RATE, assert_nothing_lost, assert_same, random_cuts, run, sdr
 
 TWO_AIR = Layout((0, 4), 5)

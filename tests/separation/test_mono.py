@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from neckband.options import Layout
+from neckband.core.options import Layout
 from neckband.separation.mono import stages
 from neckband.separation.separator import Separator
 from tests.separation.streams import RATE, run, sdr

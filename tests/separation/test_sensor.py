@@ -5,11 +5,11 @@ import logging
 import numpy as np
 import pytest
 
+from neckband.core.options import Layout
+from neckband.core.tracks import Tracks
 from neckband.dsp.guided.activity import Verdict
-from neckband.options import Layout
 from neckband.separation.sensor import HEALTH_OF_STATE, SensorWatch
 from neckband.separation.separator import Separator
-from neckband.tracks import Tracks
 from tests.separation.streams import (
     NECKBAND,
     RATE,

@@ -7,10 +7,10 @@ import pickle
 import numpy as np
 import pytest
 
-from neckband.errors import NeckbandError
-from neckband.options import Layout
+from neckband.core.errors import NeckbandError
+from neckband.core.options import Layout
+from neckband.core.tracks import Tracks
 from neckband.separation.separator import OPENING_SECONDS, Separator
-from neckband.tracks import Tracks
 from tests.separation.streams import NECKBAND, RATE, assert_nothing_lost, assert_same, on_16_bits, random_cuts, run, sdr
 
 SETTINGS = {

@@ -9,7 +9,7 @@ from unittest import mock
 
 import soundfile
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.service import client
 from tests.alsa_rig import LiveCard
 

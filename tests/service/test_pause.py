@@ -3,7 +3,7 @@ import time
 import pytest
 
 from neckband.config import Config
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.service import pause as module
 from neckband.service.pause import Pause
 from neckband.storage.format.clock import Clock

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.format import clock
 from neckband.storage.read.catalog import Catalog
 from tests.storage.rig import NOON, RATE, Recording, assert_accounted_for, read, records, report, signal

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from neckband.config import OPUS_RATES, ConfigError
+from neckband.config import ConfigError
+from neckband.config.values import OPUS_RATES
 from neckband.storage.write import libopus
 from neckband.storage.write.encoder import FlacEncoder, OpusEncoder
 

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.write import space
 from tests.storage.rig import NOON, RATE, Recording, assert_accounted_for, gaps, python, records, report
 

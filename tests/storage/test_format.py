@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.format import measures, words
 from neckband.storage.format.journal import Journal
 from neckband.storage.format.record import VERSION, Record, checked_json

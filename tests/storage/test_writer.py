@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.read.catalog import Catalog
 from tests.storage.rig import RATE, Recording, assert_accounted_for, gaps, read, records, report, signal
 

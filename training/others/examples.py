@@ -11,7 +11,7 @@ import numpy as np
 from scipy.ndimage import binary_closing, maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from neckband import Layout, Separator, Tracks
-from neckband.arrays import Flags, Floats, Spectra
+from neckband.core.arrays import Flags, Floats, Spectra
 from neckband.dsp._measures import mean_squares, power
 from neckband.dsp.measures import features, spectra
 from neckband.dsp.measures.spectra import NarrowSpectra

@@ -5,7 +5,7 @@ from pathlib import Path
 import fluidsynth
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from scenes.render import RATE
 from training.signals import Rng, log_uniform, pick, samples
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from neckband.core.errors import NeckbandError
 from neckband.core.times.lengths import may_mean_months, parse_length
 from neckband.core.times.moments import in_digits, parse_moment, start_of
 from neckband.core.times.spans import find_span, parse_span
 from neckband.core.times.spelling import Unclear, tidy
-from neckband.errors import NeckbandError
 
 EXAMPLES = "14:30, 'yesterday 9am', 09:00-10:00, -10m, 2027-01-02T14:30 or seg1207"
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neckband.arrays import Flags, Floats
+from neckband.core.arrays import Flags, Floats
 from neckband.dsp._guided import CUE_BANDS, STEP
 from neckband.dsp.guided.layers import Dense, Recurrent
 from neckband.dsp.guided.model import Model

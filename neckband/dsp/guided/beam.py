@@ -10,7 +10,7 @@ The agile beam is the same with a short memory for a, and with R loaded so that 
 
 import numpy as np
 
-from neckband.arrays import Flags, Floats, Spectra
+from neckband.core.arrays import Flags, Floats, Spectra
 from neckband.dsp import _guided
 from neckband.dsp._guided import BINS
 from neckband.dsp.guided import BLOCK

@@ -12,7 +12,7 @@ from functools import cache
 
 import numpy as np
 
-from neckband.arrays import Floats, Spectra
+from neckband.core.arrays import Floats, Spectra
 from neckband.dsp import _guided
 from neckband.dsp._guided import CUE_BANDS, CUE_BINS, CUES, PITCH_BINS, PITCHES, STEP, TILE
 from neckband.dsp.guided import BLOCK

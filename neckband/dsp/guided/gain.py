@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from neckband.arrays import Floats, Spectra
+from neckband.core.arrays import Floats, Spectra
 from neckband.dsp import _guided, _network
 from neckband.dsp.guided import BLOCK
 from neckband.dsp.guided.layers import Convolution, Dense, Recurrent

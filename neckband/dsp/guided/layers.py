@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.dsp import _guided, _network
 from neckband.dsp.guided import BLOCK
 from neckband.dsp.guided.model import Model, Tap

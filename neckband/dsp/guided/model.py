@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
 from neckband.dsp import _guided
 from neckband.dsp.weights import pack_weights, unpack_weights
-from neckband.errors import NeckbandError
 
 Tap = tuple[int, int]  # frames back, positions up
 

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
-from neckband.arrays import Flags, Floats, Spectra
+from neckband.core.arrays import Flags, Floats, Spectra
 from neckband.dsp.guided import BLOCK
 from neckband.dsp.guided.activity import Activity, Verdict
 from neckband.dsp.guided.beam import Beam

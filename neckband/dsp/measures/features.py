@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.dsp import _measures
 from neckband.dsp._measures import BANDS, FINE_BINS, PAST_FRAMES
 from neckband.dsp.guided.layers import Dense

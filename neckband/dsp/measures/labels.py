@@ -1,8 +1,8 @@
 """Other people's speech as stretches of a stream, for `others.txt`."""
 
 from neckband.core.methods import ABILITIES
+from neckband.core.tracks import Tracks
 from neckband.dsp.measures.measurer import Measurer
-from neckband.tracks import Tracks
 from neckband.turns import Turns
 
 

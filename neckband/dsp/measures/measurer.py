@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Flags, Floats
+from neckband.core.arrays import Flags, Floats
 from neckband.dsp._measures import mean_squares, power
 from neckband.dsp.measures import features, pitch, spectra
 from neckband.dsp.measures.others import OthersDetector, OthersModel, shipped_model

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
 from neckband.dsp import _network
 from neckband.dsp._measures import FEATURES
 from neckband.dsp.guided.layers import Dense
 from neckband.dsp.measures.features import Features
 from neckband.dsp.weights import pack_weights, unpack_weights
-from neckband.errors import NeckbandError
 
 ZERO = np.zeros((), np.float32)
 BEGINS_ABOVE, ENDS_BELOW = 2.0, 0.0  # log odds. The gap keeps one stretch of speech from breaking into many

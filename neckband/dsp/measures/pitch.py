@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from neckband.arrays import Floats, Spectra
+from neckband.core.arrays import Floats, Spectra
 from neckband.dsp import _measures
 from neckband.dsp._measures import FFT_SIZE
 from neckband.dsp.guided.layers import Dense

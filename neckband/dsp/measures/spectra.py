@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Floats, Spectra
+from neckband.core.arrays import Floats, Spectra
 from neckband.dsp import _measures
 from neckband.dsp._measures import FFT_SIZE, HOP
 from neckband.dsp.stft import hann

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.dsp import _measures
 
 POLES_HZ = (20.598997, 107.65265, 737.86223, 12194.217)  # the first and the last are double

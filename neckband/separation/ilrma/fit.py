@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.dsp.demixing import Demixer
 from neckband.dsp.ilrma_arithmetic import ARITHMETIC, MIXTURE_BITS, Numbers
 from neckband.dsp.nmf import SourceModel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neckband.arrays import Flags, Floats, Spectra
+from neckband.core.arrays import Flags, Floats, Spectra
 from neckband.dsp.ilrma_arithmetic import ARITHMETIC, MIXTURE_BITS, Numbers
 from neckband.dsp.stft import Analysis
 from neckband.dsp.tiles import tiled

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from neckband.arrays import Flags, Floats, Spectra
+from neckband.core.arrays import Flags, Floats, Spectra
+from neckband.core.options import Arithmetic
 from neckband.dsp.stft import Synthesis
-from neckband.options import Arithmetic
 from neckband.separation.engine import Estimate
 from neckband.separation.ilrma.fit import first_demixer, first_model, iterate
 from neckband.separation.ilrma.frames import Framer, ScaledFrames

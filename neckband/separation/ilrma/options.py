@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 
 LIMITS = {
     "frame": (32, 65536),

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from neckband.core.errors import NeckbandError
+from neckband.core.options import Arithmetic
 from neckband.dsp.stft import fast_fft_size
 from neckband.dsp.tiles import TILE
-from neckband.errors import NeckbandError
-from neckband.options import Arithmetic
 from neckband.separation.ilrma.options import IlrmaOptions
 
 HOP_SECONDS = 0.064

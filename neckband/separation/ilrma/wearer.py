@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Flags, Floats, Spectra
+from neckband.core.arrays import Flags, Floats, Spectra
 from neckband.dsp.ilrma_arithmetic import ARITHMETIC, POWER_BITS, Numbers
 from neckband.dsp.tiles import TILE
 from neckband.separation.ilrma.frames import ScaledFrames

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neckband.arrays import Flags, Floats
+from neckband.core.arrays import Flags, Floats
+from neckband.core.errors import NeckbandError
+from neckband.core.options import Arithmetic
 from neckband.dsp.demixing import Demixer
 from neckband.dsp.ilrma_arithmetic import ARITHMETIC, Numbers
 from neckband.dsp.stft import Synthesis
 from neckband.dsp.tiles import TILE
-from neckband.errors import NeckbandError
-from neckband.options import Arithmetic
 from neckband.separation.ilrma.fit import first_demixer, first_model, iterate
 from neckband.separation.ilrma.frames import Framer, ScaledFrames
 from neckband.separation.ilrma.options import DEFAULTS, IlrmaOptions

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 
 try:
     import pyrage

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from neckband import disk
-from neckband.errors import NeckbandError
+from neckband.core import disk
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.record import VERSION, Damaged, Record, checked_json, read_checked_json
 
 IDENTITY_NAME = re.compile(r"store-([0-9a-f]{16})\.json")

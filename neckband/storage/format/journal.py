@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from neckband import disk
+from neckband.core import disk
 from neckband.storage.format.record import VERSION, Damaged, NewerFormat, Record
 
 ENTRY = struct.Struct("<4sIII")  # the mark, the sizes of the record and the piece, and the piece's CRC-32

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from neckband import disk
+from neckband.core import disk
 from neckband.storage.format.record import VERSION, Damaged, checked_json, read_checked_json
 
 PULLED_FILE = "pulled.json"

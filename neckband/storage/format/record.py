@@ -7,8 +7,8 @@ from dataclasses import MISSING, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any, Literal, NotRequired, Self, TypedDict
 
+from neckband.core.errors import NeckbandError
 from neckband.core.methods import ABILITIES
-from neckband.errors import NeckbandError
 
 VERSION = 2
 RECORD_FILE = "record.json"

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from neckband.config import NAME
-from neckband.errors import NeckbandError
+from neckband.config.values import NAME
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.identity import IDENTITY_NAME, Identity, id_of, read_identity
 from neckband.storage.format.layout import CLOCK_FILE, DAY_NAME, DONE_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
 from neckband.storage.format.pulled import PULLED_FILE

@@ -7,8 +7,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from neckband import disk
-from neckband.errors import NeckbandError
+from neckband.core import disk
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.identity import Identity, read_identity
 from neckband.storage.format.layout import DAY_NAME, OPEN_FOLDER
 from neckband.storage.format.pulled import PULLED_FILE, read_pulled

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from neckband import disk
+from neckband.core import disk
 from neckband.storage.format.identity import TwoStores
 from neckband.storage.format.layout import ADDED_PREFIX, CLOCK_FILE, INCOMING_FOLDER, segment_name
 from neckband.storage.format.record import RECORD_FILE

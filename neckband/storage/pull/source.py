@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.remove.free import Freed, free
 

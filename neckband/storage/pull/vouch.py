@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from neckband import disk
+from neckband.core import disk
 from neckband.storage.format.layout import ADDED_PREFIX
 from neckband.storage.format.record import Record, outside
 from neckband.storage.pull.receive import Receiver, sync_segment

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.identity import IDENTITY_NAME, Identity, TwoStores, id_of, read_identity
 from neckband.storage.format.layout import DAY_NAME, DAY_SECONDS, OPEN_FOLDER, REMOVED_FOLDER, segment_name
 from neckband.storage.format.record import LONGEST_SECONDS

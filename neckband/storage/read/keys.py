@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from neckband.core.errors import NeckbandError
 from neckband.core.terminal import printable
-from neckband.errors import NeckbandError
 
 
 class Keys(NamedTuple):

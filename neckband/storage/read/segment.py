@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.journal import join_pieces, pack, read_journal, unpack
 from neckband.storage.format.layout import added_name
 from neckband.storage.format.record import PIECES_FILE, TURNS_STREAM, Damaged, Record, Span, checksum, inside

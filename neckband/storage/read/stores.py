@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.layout import DAY_NAME
 from neckband.storage.read.catalog import Catalog, is_store
 

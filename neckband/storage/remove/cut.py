@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from neckband import disk
-from neckband.errors import NeckbandError
+from neckband.core import disk
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.cutters import CUTTERS
 from neckband.storage.format.layout import ADDED_PREFIX
 from neckband.storage.format.record import (
@@ -234,7 +234,7 @@ def _cut_streams(cut: Cut, record: Record, identities: list[Any]) -> dict[str, b
 def _silenced(cut: Cut, name: str, identities: list[Any]) -> bytes:
     import soundfile
 
-    from neckband import pcm
+    from neckband.core import pcm
 
     segment, record = cut.segment, cut.segment.record
     is_opus = name.endswith(".opus")

@@ -11,8 +11,8 @@ import shutil
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from neckband import disk
-from neckband.errors import NeckbandError
+from neckband.core import disk
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.layout import DONE_FOLDER, INCOMING_FOLDER, OPEN_FOLDER, REMOVED_FOLDER, segment_name
 from neckband.storage.read.catalog import Catalog, Day, Range
 from neckband.storage.read.removals import Removal, expiry_marker, expiry_marks, unfinished_removals

@@ -3,9 +3,9 @@
 import os
 import time
 
-from neckband import disk
+from neckband.core import disk
+from neckband.core.errors import NeckbandError
 from neckband.core.times.ranges import Ago, Asked
-from neckband.errors import NeckbandError
 from neckband.storage.format.clock import boot_seconds
 from neckband.storage.read.ages import Now
 from neckband.storage.read.catalog import Catalog

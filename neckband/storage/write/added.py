@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from neckband import disk
+from neckband.core import disk
 from neckband.storage.format.layout import ADDED_PREFIX, added_name
 from neckband.storage.format.record import Damaged
 from neckband.storage.read.catalog import Catalog

@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 import soundfile
 
-from neckband import pcm
-from neckband.arrays import Floats
+from neckband.core import pcm
+from neckband.core.arrays import Floats
 from neckband.storage.format.journal import FLAC_HEADER_BYTES
 from neckband.storage.write.libopus import PacketEncoder
 from neckband.storage.write.ogg import OggStream

@@ -4,7 +4,7 @@ import errno
 import logging
 import shutil
 
-from neckband import disk
+from neckband.core import disk
 from neckband.storage.format.clock import Clock
 from neckband.storage.format.layout import CLOCK_FILE, OPEN_FOLDER, day_name, segment_name
 from neckband.storage.format.record import RECORD_FILE, Record, checked_json, checksum

@@ -7,9 +7,9 @@ import math
 import socket
 from collections.abc import Iterator
 
-from neckband import disk
 from neckband.config import Config
-from neckband.errors import NeckbandError
+from neckband.core import disk
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.clock import RunClock
 from neckband.storage.format.identity import Identity, new_id, read_identity
 from neckband.storage.format.layout import OPEN_FOLDER

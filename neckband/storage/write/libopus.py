@@ -5,8 +5,8 @@ import functools
 
 import numpy as np
 
-from neckband.arrays import Floats
 from neckband.config import ConfigError
+from neckband.core.arrays import Floats
 
 PACKET_MS = 60
 COMPLEXITY = 0  # of 0 to 10. A few more bits make up for it at far less cost: see docs/benchmarks.md

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from neckband import disk
+from neckband.core import disk
 from neckband.storage.format.layout import OPEN_FOLDER
 from neckband.storage.write.mounts import check_mounted, mount_point
 

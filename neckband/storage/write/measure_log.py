@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from neckband.arrays import Flags
+from neckband.core.arrays import Flags
 from neckband.storage.format.measures import MEASURES_STREAM, PITCH_STEP_HZ, ROW, WHOLE_SHARE, Kind
 from neckband.turns import Turns
 

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from neckband.arrays import Flags, Floats
 from neckband.config import Config
-from neckband.pcm import FLAC_MAX_CHANNELS
+from neckband.core.arrays import Flags, Floats
+from neckband.core.pcm import FLAC_MAX_CHANNELS
 from neckband.storage.format.journal import Journal, mended, pack
 from neckband.storage.format.record import LONGEST_SECONDS, TURNS_STREAM, MethodEntry, Record, turn_lines
 from neckband.storage.write.encoder import Encoder, FlacEncoder, OpusEncoder

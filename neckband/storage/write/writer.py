@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from neckband import disk
-from neckband.arrays import Flags, Floats
 from neckband.config import Config
+from neckband.core import disk
+from neckband.core.arrays import Flags, Floats
+from neckband.core.errors import NeckbandError
 from neckband.core.methods import ABILITIES
-from neckband.errors import NeckbandError
 from neckband.storage.format.clock import Clock, RunClock, read_clock
 from neckband.storage.format.record import MethodEntry, Record
 from neckband.storage.read.ages import Now

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, time
 from itertools import islice
 from typing import Any
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.layout import DAY_SECONDS
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.read.ranges import Range

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neckband import pcm
+from neckband.core import pcm
 from neckband.storage.format.measures import Kind, spans
 from neckband.storage.format.record import Damaged, Record, Span, inside, iso, knows_wearer, span_of
 from neckband.storage.read.timeline import Audio, Gap

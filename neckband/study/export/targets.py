@@ -10,10 +10,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from neckband import pcm
-from neckband.config import TRACKS
-from neckband.errors import NeckbandError
-from neckband.outputs import STAGING, WAV_MOST_BYTES, Outputs, TrackFile
+from neckband.config.values import TRACKS
+from neckband.core import pcm
+from neckband.core.errors import NeckbandError
+from neckband.core.outputs import STAGING, WAV_MOST_BYTES, Outputs, TrackFile
 from neckband.storage.format.record import iso
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.read.ranges import Range

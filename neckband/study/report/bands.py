@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from neckband.core.errors import NeckbandError
 from neckband.core.pieces import Tell, cores, run_pieces
-from neckband.errors import NeckbandError
 from neckband.storage.read.catalog import Catalog
 from neckband.storage.read.keys import Keys
 from neckband.storage.read.ranges import Range

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 
 RATE = 16000
 WINDOW_SECONDS = 30

@@ -9,7 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from neckband import disk
+from neckband.core import disk
+from neckband.core.errors import NeckbandError
 from neckband.core.methods import ABILITIES
 from neckband.core.output_names import (
     LABELS,
@@ -21,7 +22,6 @@ from neckband.core.output_names import (
     WORDS_FOLDER,
 )
 from neckband.core.pieces import Tell
-from neckband.errors import NeckbandError
 from neckband.storage.format.record import Damaged, Span, inside
 from neckband.storage.format.words import TRACKS, Who, from_bytes, to_bytes
 from neckband.storage.read.catalog import is_store
@@ -32,7 +32,7 @@ from neckband.study.transcripts.subtitles import Cue, plain_text, srt
 from neckband.turns import merged
 
 if TYPE_CHECKING:
-    from neckband.arrays import Floats
+    from neckband.core.arrays import Floats
     from neckband.study.transcripts.whisper import Whisper
 
 TRANSCRIPTS = {TRANSCRIPT_TEXT: plain_text, TRANSCRIPT_SRT: srt}

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.layout import DAY_SECONDS, added_name
 from neckband.storage.read.catalog import Catalog, Day, Range
 from neckband.storage.read.keys import Keys

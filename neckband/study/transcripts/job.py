@@ -7,8 +7,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from neckband.core.errors import NeckbandError
 from neckband.core.pieces import Tell, cores, run_pieces
-from neckband.errors import NeckbandError
 from neckband.storage.read.catalog import Catalog, Range
 from neckband.storage.read.keys import Keys
 from neckband.study.transcripts.folders import Folder, clear_folder, plan_folder

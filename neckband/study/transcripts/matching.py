@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 
 # Marks that people leave out when they type: Latin, Greek and Cyrillic accents, and Hebrew and Arabic vowels.
 # In other scripts a mark is part of the letter.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from neckband.core.errors import NeckbandError
 from neckband.core.pieces import Tell
-from neckband.errors import NeckbandError
 from neckband.storage.read.keys import Keys
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.core.pieces import Tell
 from neckband.storage.format.record import Span, inside, uncovered
 from neckband.storage.format.words import TRACKS, Row, Who

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.storage.format.record import Damaged, Record
 from neckband.storage.format.words import TRACKS, WORDS_FILE, Row, Who, from_bytes
 from neckband.storage.read.catalog import Catalog, Range

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from faster_whisper.vad import VadOptions, get_speech_timestamps
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.study.transcripts.clips import RATE, WINDOW_SECONDS, Clip
 
 PEAK = 0.5

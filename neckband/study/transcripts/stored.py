@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from neckband.core.errors import NeckbandError
 from neckband.core.pieces import Tell
-from neckband.errors import NeckbandError
 from neckband.storage.format.record import Damaged, Record
 from neckband.storage.format.words import TRACKS, WORDS_FILE, Who, to_bytes
 from neckband.storage.read.catalog import Catalog, Range
@@ -19,7 +19,7 @@ from neckband.study.transcripts.options import PIECE_SECONDS, PieceOutcome, Tran
 from neckband.study.transcripts.reading import has_speech_tracks
 
 if TYPE_CHECKING:
-    from neckband.arrays import Floats
+    from neckband.core.arrays import Floats
     from neckband.study.transcripts.parts import AudioPart
     from neckband.study.transcripts.whisper import Whisper
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 from neckband.study.transcripts.clips import Word
 from neckband.study.transcripts.options import ModelError, ModelOptions
 

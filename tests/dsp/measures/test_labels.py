@@ -4,8 +4,8 @@ import numpy as np
 import soundfile
 
 from neckband import separate_file
+from neckband.core.tracks import Span, Status, Tracks
 from neckband.dsp.measures.labels import OtherSpeech
-from neckband.tracks import Span, Status, Tracks
 
 VOICE = soundfile.read(str(files("neckband.demo") / "voice.flac"), 60001, 24000, dtype="float32")[0]
 

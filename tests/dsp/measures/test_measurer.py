@@ -7,9 +7,9 @@ import pytest
 import soundfile
 from scipy.signal import resample_poly
 
+from neckband.core.errors import NeckbandError
 from neckband.dsp.measures import Frames, Measurer, measurer
 from neckband.dsp.measures.others import OthersModel, shipped_model
-from neckband.errors import NeckbandError
 
 RATES = [8000, 11025, 16000, 44100, 48000]
 # IEC 61672-1, table 3, at the exact frequencies behind the nominal ones.

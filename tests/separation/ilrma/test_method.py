@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from neckband.errors import NeckbandError
-from neckband.options import ARITHMETICS
+from neckband.core.errors import NeckbandError
+from neckband.core.options import ARITHMETICS
 from neckband.separation.ilrma import whole
 from neckband.separation.ilrma.live import LiveIlrma
 from neckband.separation.ilrma.options import IlrmaOptions

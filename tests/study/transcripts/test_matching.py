@@ -1,6 +1,6 @@
 import pytest
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 from neckband.study.transcripts.matching import folded, search_terms
 
 

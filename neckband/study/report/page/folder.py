@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from neckband.errors import NeckbandError
-from neckband.outputs import STAGING
+from neckband.core.errors import NeckbandError
+from neckband.core.outputs import STAGING
 from neckband.storage.read.catalog import Catalog, is_store
 from neckband.study.report.bands import Bands
 from neckband.study.report.page import markup

@@ -9,10 +9,12 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from neckband import outputs
+from neckband.core import outputs
+from neckband.core.errors import NeckbandError
 from neckband.core.pieces import Tell, run_pieces
-from neckband.errors import NeckbandError
-from neckband.offline import Files, Report, Settings, Source, Writing, separate_into
+from neckband.files.separate import Report, separate_into
+from neckband.files.settings import Settings, Writing
+from neckband.files.sources import Files, Source
 
 Outcome = Report | NeckbandError
 

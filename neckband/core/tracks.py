@@ -9,7 +9,7 @@ from neckband.core.methods import ABILITIES
 from neckband.core.methods import Rung as Rung
 
 if TYPE_CHECKING:
-    from neckband.arrays import Flags, Floats
+    from neckband.core.arrays import Flags, Floats
 
 # The last five are of the body sensor alone, which then does not carry the wearer's voice.
 Health = Literal["ok", "clipping", "dead", "stuck", "noise", "off-skin", "hum", "rumble", "hiss", "swapped"]

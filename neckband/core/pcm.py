@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
 
 Integers = NDArray[np.signedinteger[Any]]
 

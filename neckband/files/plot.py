@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from neckband.arrays import Floats
+from neckband.core.arrays import Floats
+from neckband.core.errors import NeckbandError
+from neckband.core.options import Layout
+from neckband.core.tracks import Tracks
 from neckband.dsp.stft import Analysis
-from neckband.errors import NeckbandError
-from neckband.options import Layout
-from neckband.tracks import Tracks
 
 try:
     from matplotlib.figure import Figure

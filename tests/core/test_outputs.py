@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from neckband.errors import NeckbandError
-from neckband.outputs import Outputs
+from neckband.core.errors import NeckbandError
+from neckband.core.outputs import Outputs
 
 NOISE = np.random.default_rng(0).integers(-32768, 32768, 20_000).astype(np.float32) / 32768
 

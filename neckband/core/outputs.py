@@ -12,10 +12,10 @@ from typing import Any, Self
 import soundfile
 from numpy.typing import NDArray
 
-from neckband import pcm
+from neckband.core import pcm
+from neckband.core.errors import NeckbandError
 from neckband.core.output_names import LABELS, METADATA, OTHERS, PLOT, TRANSCRIPT_SRT, TRANSCRIPT_TEXT, WORDS_FILES
 from neckband.core.terminal import printable
-from neckband.errors import NeckbandError
 from neckband.turns import merged
 
 DERIVED = (OTHERS, PLOT, TRANSCRIPT_TEXT, TRANSCRIPT_SRT)  # an old one would pass for a description of the new tracks

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from neckband.errors import NeckbandError
-from neckband.options import Layout
+from neckband.core.errors import NeckbandError
+from neckband.core.options import Layout
 
 
 @pytest.mark.parametrize(
@@ -45,5 +45,5 @@ def test_an_unclear_or_impossible_layout_is_refused_with_advice(count, air, body
 
 
 def test_the_names_and_types_load_without_numpy():
-    code = "import sys, neckband.options, neckband.tracks; sys.exit('numpy' in sys.modules)"
+    code = "import sys, neckband.core.options, neckband.core.tracks; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

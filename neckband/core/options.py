@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from neckband.errors import NeckbandError
+from neckband.core.errors import NeckbandError
 
 Method = Literal["guided", "ilrma", "mono"]
 Arithmetic = Literal["float", "fixed"]

@@ -105,13 +105,14 @@ def test_words_that_cannot_be_read_are_dropped_by_a_cut(cli, store):
 
 
 @pytest.mark.skipif(not shutil.which("rsync"), reason="needs rsync")
-def test_notes_that_only_the_band_could_cut_are_fetched_before_it_is_freed(cli, tmp_path, store, monkeypatch):
+@pytest.mark.parametrize("options", [(), ("--free",)])
+def test_notes_that_only_the_band_could_cut_are_fetched_again(cli, tmp_path, store, monkeypatch, options):
     monkeypatch.setitem(CUTTERS, "letters", blank)
     settings, keys = new_key(tmp_path)
     Recording(store, name="anna", notes=Letters, **settings).record(4, facts=b"a").close()
     report(cli, "pull", store, tmp_path / "archive")
     report(cli, "delete", "--store", store, "--from", "seg1", "--track", "self", "--yes", *keys)
-    report(cli, "pull", store, tmp_path / "archive", "--free")
+    report(cli, "pull", store, tmp_path / "archive", *options)
     assert notes(tmp_path / "archive/anna", identities_of(keys)) == [b"t" * 32]
 
 

@@ -122,7 +122,8 @@ class _Pull:
 
     def _pass_on_deletions(self) -> None:
         archive, identities = self._archive, self._options.identities
-        self._remember(uncut=tuple(sorted({*self._pulled.uncut, *_cut_ends(self._band.unfinished)})))
+        uncut = {*self._pulled.uncut, *_cut_ends(self._band.unfinished), *self._would_lose_notes()}
+        self._remember(uncut=tuple(sorted(uncut)))
         for deletion in self._new_deletions():
             removal.begin(archive, deletion)
             self._outcome.deletions += 1
@@ -136,6 +137,14 @@ class _Pull:
         self._remember(uncut=tuple(each for each in self._pulled.uncut if each not in now_cut))
         widened = filter(None, removal.finish(archive, identities, may_widen=True))
         self._outcome.whole += sorted({cut.segment.record.sequence for cut in widened})
+
+    def _would_lose_notes(self) -> set[int]:
+        """Without the key, deleting one track drops the other's measures too. The band may have kept those."""
+        if self._options.identities:
+            return set()
+        ranges = (wanted for each in self._new_deletions() if each.tracks for wanted in each.ranges)
+        records = (segment.record for wanted in ranges for segment in self._archive.segments(wanted))
+        return {record.sequence for record in records if record.notes and record.encryption != "none"}
 
     def _still_on_band(self) -> list[range]:
         """Of the segments that have been pulled, those whose audio has neither expired nor been moved."""

@@ -39,6 +39,6 @@ def floats(values: NDArray[Any]) -> Floats:
 def integers(samples: Floats, bits: int) -> Integers:
     """Rounded to 16 or 24 bits. libsndfile's own scaling is not a power of two in every version."""
     scale = 2 ** (bits - 1)
-    whole = np.multiply(samples, scale, dtype=ROUNDING_TYPE)
+    whole: NDArray[np.floating[Any]] = np.multiply(samples, scale, dtype=ROUNDING_TYPE)
     np.rint(whole, out=whole).clip(-scale, scale - 1, out=whole)
     return whole.astype(np.int16) if bits == 16 else whole.astype(np.int32) << 8

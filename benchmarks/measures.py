@@ -30,10 +30,10 @@ import silero_vad
 import torch
 
 from benchmarks.bench import DOCS, Bench, cpu_seconds, read, separated, table
+from benchmarks.levels import a_weighted_power
 from neckband import Layout, Tracks
 from neckband.dsp.measures import Frames, Measurer
 from neckband.dsp.measures.labels import OtherSpeech
-from neckband.dsp.measures.weighting import POLES_HZ
 from scenes.render import RATE, ambient_signal
 from scenes.score_life import f1_parts, mask, others_truth
 from training import corpus
@@ -140,14 +140,6 @@ def detection(bench: Bench, scenes: list[Scene]) -> str:
     setting = ", ".join(f"`{name}={value}`" for name, value in SILERO_SETTINGS[best].items())
     header = ["", "Ours (CPU: all measures)", f"Silero {silero_vad.__version__}, defaults", "Silero at its best"]
     return f"{table(header, rows)}\n\nSilero's best setting is {setting}."
-
-
-def a_weighted_power(x: np.ndarray) -> float:
-    """By the standard's formula, on one long FFT."""
-    hz = np.fft.rfftfreq(len(x), 1 / RATE)
-    low, second, third, high = (hz**2 + pole**2 for pole in POLES_HZ)
-    weights = (POLES_HZ[-1] ** 2 * hz**4 / (low * np.sqrt(second * third) * high)) ** 2 * 10 ** (2.0 / 10)
-    return float(2 * weights @ np.abs(np.fft.rfft(x)) ** 2 / len(x) ** 2)
 
 
 def accuracy(scenes: list[Scene]) -> str:

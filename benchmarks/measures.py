@@ -182,12 +182,14 @@ def report(bench: Bench) -> str:
         if "others" in (truth := json.loads((folder / "truth.json").read_text())):
             tracks = separated(read(folder), layout)
             scenes.append(Scene(folder, truth, tracks, others_truth(truth, len(tracks.self))))
-    arm = [[f"{rate // 1000} kHz", arm_millions(rate, True), arm_millions(rate, False)] for rate in (16000, 48000)]
     return "\n\n".join(
         [
             detection(bench, scenes),
             accuracy([scene for scene in scenes if "fault" not in scene.truth]),
             "Millions of aarch64 instructions a second for all the measures, counted under QEMU in blocks of 256 ms:",
-            table(["Rate", "Wearer speaking", "Wearer silent"], arm),
+            table(
+                ["Rate (Hz)", "Wearer speaking", "Wearer silent"],
+                [[rate, *(arm_millions(rate, speaks) for speaks in (True, False))] for rate in (16000, 48000)],
+            ),
         ]
     )

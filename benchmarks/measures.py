@@ -16,8 +16,6 @@ include the separation's. Murmurs and sneezes have no pitch, and their scenes ar
 
 import json
 import os
-import re
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from itertools import product
@@ -29,7 +27,7 @@ import parselmouth
 import silero_vad
 import torch
 
-from benchmarks.bench import DOCS, Bench, cpu_seconds, read, separated, table
+from benchmarks.bench import Bench, cpu_seconds, read, separated, table
 from benchmarks.levels import a_weighted_power
 from neckband import Layout, Tracks
 from neckband.dsp.measures import Frames, Measurer
@@ -45,15 +43,6 @@ SILERO_SETTINGS = [
     {"threshold": threshold, "min_silence_duration_ms": pause, "speech_pad_ms": pad}
     for threshold, pause, pad in product([0.2, 0.35, 0.5, 0.7], [100, 300], [30, 100])
 ]
-ARM_SETUP = """
-import numpy as np
-from neckband.dsp.measures import Measurer
-size = {rate} * 256 // 1000
-ambient = np.random.default_rng(0).standard_normal(size, np.float32) / 100
-own, speaking = ambient * {speaks}, np.full(size, {speaks})
-measurer = Measurer({rate})
-for _ in range(10): measurer.process(own, ambient, speaking)
-"""
 
 
 class Scene(NamedTuple):
@@ -163,15 +152,6 @@ def accuracy(scenes: list[Scene]) -> str:
     return table(["With a sound sensor", "Scenes", "Mean error", "Worst scene"], rows)
 
 
-def arm_millions(rate: int, speaks: bool) -> str:
-    statement = "for _ in range(25): measurer.process(own, ambient, speaking)"
-    setup = ARM_SETUP.format(rate=rate, speaks=speaks)
-    command = [DOCS.parent / "cross-build/count", "-s", setup, statement, "--seconds", str(25 * 0.256)]
-    return (
-        f"{float(re.findall(r'([0-9.]+) M instructions in all', subprocess.check_output(command, text=True))[0]):.1f}"
-    )
-
-
 def report(bench: Bench) -> str:
     if not MUSIC.is_dir():
         raise SystemExit(f"error: there is no {MUSIC}. Install asterisk-moh-opsound-wav.")
@@ -182,14 +162,5 @@ def report(bench: Bench) -> str:
         if "others" in (truth := json.loads((folder / "truth.json").read_text())):
             tracks = separated(read(folder), layout)
             scenes.append(Scene(folder, truth, tracks, others_truth(truth, len(tracks.self))))
-    return "\n\n".join(
-        [
-            detection(bench, scenes),
-            accuracy([scene for scene in scenes if "fault" not in scene.truth]),
-            "Millions of aarch64 instructions a second for all the measures, counted under QEMU in blocks of 256 ms:",
-            table(
-                ["Rate (Hz)", "Wearer speaking", "Wearer silent"],
-                [[rate, *(arm_millions(rate, speaks) for speaks in (True, False))] for rate in (16000, 48000)],
-            ),
-        ]
-    )
+    sound = [scene for scene in scenes if "fault" not in scene.truth]
+    return f"{detection(bench, scenes)}\n\n{accuracy(sound)}"

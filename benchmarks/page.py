@@ -34,6 +34,7 @@ TOPICS = {
         "store_pull",
     ],
     "Measures and reports": ["measures", "report_accuracy", "report_speed"],
+    "Transcripts": ["transcripts", "search"],
     "ARM": ["arm"],
 }
 SECTIONS = [name for names in TOPICS.values() for name in names]

@@ -7,7 +7,7 @@ from scipy import fft
 
 from scenes.acoustics import unit
 from training.corpus import Corpus
-from training.dialogue import MANNERS, Event, dialogue
+from training.dialogue import MANNERS, Event, Manner, dialogue
 from training.faults import FAULTS, SENSOR_STATES, Fault, with_fault
 from training.rooms import Band, Room
 from training.sensors import SENSORS, body_signal, rubs
@@ -26,6 +26,20 @@ SILENT_WEARERS = 0.04  # of the scenes
 SENSOR_ODDS = {"throat": 0.5, "nam": 0.35, "in-ear": 0.15}
 
 
+class Setting(NamedTuple):
+    """The ranges from which a scene's room and partner are drawn."""
+
+    manner: Manner | None  # None for any
+    longest_rt60: float
+    partner_distance: tuple[float, float]  # m
+    partner_spread: float  # degrees from straight ahead
+
+
+ANYWHERE = Setting(None, 0.8, (0.5, 2), 40)
+# A loud partner straight ahead, with little reverberation, is what the air most easily takes for the wearer.
+FACE_TO_FACE = Setting(Manner(MANNERS["chat"].events, 1, (-3, 8)), 0.3, (0.45, 1.3), 10)
+
+
 class Mixture(NamedTuple):
     """A scene and its truth, sample for sample."""
 
@@ -41,8 +55,9 @@ class Mixture(NamedTuple):
 class Place:
     """A band in a room, standing or walking."""
 
-    def __init__(self, microphones: int, walking: bool, rng: Rng) -> None:
-        self.band, self.room, self.walking, self._rng = Band.random(rng, microphones), Room(rng), walking, rng
+    def __init__(self, microphones: int, walking: bool, rng: Rng, setting: Setting = ANYWHERE) -> None:
+        self.band, self.room = Band.random(rng, microphones), Room(rng, setting.longest_rt60)
+        self.walking, self._rng = walking, rng
         self.headings = rng.uniform(0, 360) + np.cumsum(
             rng.normal(0, rng.uniform(5, 25), WALKING_POSES if walking else 1)
         )
@@ -99,18 +114,20 @@ def microphone_noise(count: int, length: int, rng: Rng) -> np.ndarray:
     return noise
 
 
-def mixture(corpus: Corpus, rng: Rng, length: int = LENGTH, fault: str | None = None) -> Mixture:
+def mixture(
+    corpus: Corpus, rng: Rng, length: int = LENGTH, fault: str | None = None, setting: Setting = ANYWHERE
+) -> Mixture:
     """`fault` is one of `FAULTS`, drawn if not given.
 
     In an OPENING, sounds break into silence. Their leak is not yet learned then, and most resembles the wearer.
     """
     failure = Fault.random(fault or draw(FAULTS, rng), length, rng)
     sound, taken_off, failed = failure.name == "sound", failure.name == "taken_off", slice(failure.start, failure.stop)
-    count = draw(AIR_COUNTS if sound else AIR_COUNTS_IN_FAULT, rng)
-    manner = MANNERS[draw(MANNER_ODDS if sound else MANNER_ODDS_IN_FAULT, rng)]
+    count = draw(AIR_COUNTS if sound and setting is ANYWHERE else AIR_COUNTS_IN_FAULT, rng)
+    manner = setting.manner or MANNERS[draw(MANNER_ODDS if sound else MANNER_ODDS_IN_FAULT, rng)]
     sensor = SENSORS["in-ear" if count == 1 and rng.random() < 0.5 else draw(SENSOR_ODDS, rng)]
     # One more microphone than is recorded: what leaks into the body sensor is never wholly predictable.
-    place = Place(count + 1, length != OPENING and not taken_off and rng.random() < 0.17, rng)
+    place = Place(count + 1, length != OPENING and not taken_off and rng.random() < 0.17, rng, setting)
     wearer = Wearer(corpus, rng.uniform(*sensor.looseness), rng)
     silent_from = 0 if rng.random() < SILENT_WEARERS else failure.start if taken_off else length
     talk = dialogue(corpus, wearer, manner, length, silent_from, rng)
@@ -120,7 +137,8 @@ def mixture(corpus: Corpus, rng: Rng, length: int = LENGTH, fault: str | None = 
     snr = rng.uniform(low if sound else max(low, -5), high) if rng.random() < 0.8 else rng.uniform(high, 35)
     ambient = ambience(corpus, place, length, rng) * gain(-snr)
     if talk.partner is not None:
-        partner = place.from_afar(talk.partner, log_uniform(rng, 0.5, 2), rng.normal(0, 40))
+        distance, azimuth = log_uniform(rng, *setting.partner_distance), rng.normal(0, setting.partner_spread)
+        partner = place.from_afar(talk.partner, distance, azimuth)
         ambient = ambient * gain(-rng.uniform(0, 14)) + partner * gain(rng.uniform(-6, 3) - min(snr, 16))
     if taken_off:
         ambient += close_talker(corpus, place, length, failure.start, rng)

@@ -64,12 +64,12 @@ class Band:
 class Room:
     """A shoebox of random size and reverberation, with the band somewhere near its middle."""
 
-    def __init__(self, rng: Rng) -> None:
+    def __init__(self, rng: Rng, longest_rt60: float = 0.8) -> None:
         self.rng = rng
         self.size = rng.uniform([3, 3, 2.4], [10, 9, 4])
         self.centre = self.size * rng.uniform(0.25, 0.75, 3)
         self.centre[2] = rng.uniform(1.1, 1.6)
-        self.rt60 = log_uniform(rng, 0.13, 0.8)
+        self.rt60 = log_uniform(rng, 0.13, longest_rt60)
         self.volume = self.size.prod()
         absorption = 0.161 * self.volume / (self.rt60 * 2 * self.size @ np.roll(self.size, 1))
         self.reflection = np.sqrt(1 - min(absorption, 0.9))

@@ -18,12 +18,13 @@ from neckband.dsp.guided.model import Model
 from training.corpus import Corpus
 from training.examples import TRUE_TURN_ROUNDS, ActivityExample, GainExample, gain_example, watched
 from training.fitting import Fitter, activity_loss, gain_loss
-from training.mixtures import LENGTH, OPENING, mixture
+from training.mixtures import ANYWHERE, FACE_TO_FACE, LENGTH, OPENING, mixture
 from training.models import SHAPE, ActivityModel, GainModel, exported
 from training.variants import variant
 
 GAIN_ROUNDS = 4  # whose examples are kept, at about 1 GB each
 OPENINGS_EVERY = 8  # scenes
+FACE_TO_FACE_EVERY = 4  # scenes, in the second half of the run
 VARIANTS = 2  # of each scene with a sound sensor
 FAILING_VARIANT_SHARE = 0.15  # of the variants whose sensor fails, which the gain model learns from too
 TRIAL_BATCHES = 20  # of each round's new examples, scored before the models have learned from them
@@ -93,11 +94,13 @@ class Run:
 
     def _watch_new_scenes(self, rng: np.random.Generator) -> None:
         model = self.model
-        lengths = [LENGTH if number % OPENINGS_EVERY else OPENING for number in range(1, self._recipe.scenes + 1)]
+        second_half = self.rounds_done >= self._recipe.rounds / 2
         self._heard.append([])
         self._spoken.append([])
-        for length in lengths:
-            scene = mixture(self._corpus, rng, length)
+        for number in range(1, self._recipe.scenes + 1):
+            length = LENGTH if number % OPENINGS_EVERY else OPENING
+            setting = FACE_TO_FACE if second_half and number % FACE_TO_FACE_EVERY == 1 else ANYWHERE
+            scene = mixture(self._corpus, rng, length, setting=setting)
             heard, spoken = watched(scene, model, rng)
             self._heard[-1].append(heard)
             self._spoken[-1] += [gain_example(spoken)] if spoken.seen else []

@@ -8,7 +8,7 @@ from scipy.ndimage import maximum_filter1d
 
 from neckband.dsp._guided import BINS, MARGIN, STEP
 from neckband.dsp.guided import BLOCK
-from neckband.dsp.guided.activity import LearnedActivity, Verdict
+from neckband.dsp.guided.activity import Caution, LearnedActivity, Verdict
 from neckband.dsp.guided.gain import LearnedGain
 from neckband.dsp.guided.model import Model, Shape
 from neckband.dsp.guided.stages import Stages
@@ -22,6 +22,7 @@ FALSE_ALARM_COST, ASIDE_COST = 3, 3  # against a missed step of other speech
 SENSOR_COST, SENSOR_COST_IN_SILENCE = 0.2, 0.04  # of naming the wrong state
 SETTLING_STEPS = 16  # after the sensor's state changes, in which either name will do
 TRUE_TURN_ROUNDS = 4
+EAGER = Caution(0.97, 0.8, 0.3)  # so that the models meet false turns, whatever the engine is set to
 WARM_SHARE = 0.2  # of the scenes, which get a warm start from their own opening
 
 
@@ -74,7 +75,7 @@ class WatchedActivity:
     """Wraps the activity model and keeps its cues. In the first rounds it gives the true turns instead."""
 
     def __init__(self, model: Model, speech: np.ndarray) -> None:
-        self._activity = LearnedActivity(model) if model.origin["rounds_done"] >= TRUE_TURN_ROUNDS else None
+        self._activity = LearnedActivity(model, EAGER) if model.origin["rounds_done"] >= TRUE_TURN_ROUNDS else None
         self._speech = speech.repeat(STEP).reshape(-1, BLOCK)
         self.seen: list[np.ndarray] = []
 

@@ -12,7 +12,7 @@ from neckband.core.tracks import Health
 from neckband.dsp import guided
 from neckband.dsp._guided import BINS
 from neckband.dsp.guided import BLOCK
-from neckband.dsp.guided.activity import LearnedActivity
+from neckband.dsp.guided.activity import AIR_ALONE, WITH_SENSOR, LearnedActivity
 from neckband.dsp.guided.gain import LearnedGain
 from neckband.dsp.guided.model import Model
 from neckband.dsp.guided.stages import Stages
@@ -52,13 +52,15 @@ class Guided:
         self.lag = (shape.activity_lookahead + shape.gain_lookahead + OVERLAP - 1) * hop
         self._analysis = Analysis(air_count + (body is not None), OVERLAP * hop, hop, from_offset=True)
         self._synthesis = Synthesis(1, OVERLAP * hop, hop)
-        self._stages = Stages(air_count + 1, shape, LearnedActivity(model), LearnedGain(model))
+        self._activity = LearnedActivity(model, AIR_ALONE)
+        self._stages = Stages(air_count + 1, shape, self._activity, LearnedGain(model))
         self._watch = SensorWatch(shape.sensor_states, body) if body else None
         self._treble = Treble(self._bins, shape.gain_lookahead) if self._bins > BINS + 1 else None
         self._recent_turn: Flags = np.zeros(OVERLAP - 1, bool)
         self._silence = np.zeros(self.block, np.float32), np.zeros(self.block, bool)
 
     def step(self, samples: Floats) -> Estimate:
+        self._activity.caution = WITH_SENSOR if self._watch and self._watch.health == "ok" else AIR_ALONE
         judged = self._stages(self._spectra(samples))
         if judged is None:
             return Estimate(*self._silence)

@@ -16,6 +16,7 @@ HEALTH_OF_STATE: dict[str, Health] = {
 }
 PROOF_BLOCKS = 6  # of speech that is certainly against the present belief, before that changes: 0.8 s
 LEAST_CERTAINTY = 0.6  # a block that is less sure than this counts for the present belief
+LEAST_SPEECH = 0.8  # the probability above which a block counts as speech, whether or not it opened a turn
 SILENT_CERTAINTY, SILENT_WEIGHT = 0.98, 0.15  # with no speech, only a plain case counts, and slowly
 FAULT_DECAY = 0.9  # per block, of the evidence for each kind of fault
 
@@ -35,8 +36,8 @@ class SensorWatch:
         odds = [math.exp(value - most) for value in log_odds]
         total = sum(odds)
         against = 1 - odds[0] / total if self.health == "ok" else odds[0] / total
-        if verdict.in_turn[-1]:
-            weight, least = float(verdict.speech[-1]), LEAST_CERTAINTY
+        if (speech := float(verdict.speech[-1])) > LEAST_SPEECH:
+            weight, least = speech, LEAST_CERTAINTY
         else:
             weight, least = SILENT_WEIGHT, SILENT_CERTAINTY
         self._doubt = max(self._doubt + weight * max((against - least) / (1 - least), -1), 0)

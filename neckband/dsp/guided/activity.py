@@ -10,11 +10,21 @@ from neckband.dsp._guided import CUE_BANDS, STEP
 from neckband.dsp.guided.layers import Dense, Recurrent
 from neckband.dsp.guided.model import Model
 
-CERTAIN, LIKELY, POSSIBLE = 0.97, 0.8, 0.3  # probabilities
-# After a long silence another talker can pass for the wearer, until their leak into the body sensor is learned.
-# So a turn opens at once only above CERTAIN, and above LIKELY only after this many steps.
-PROOF_STEPS = 8
-HOLD_STEPS = 4
+PROOF_STEPS, HOLD_STEPS = 8, 4
+
+
+class Caution(NamedTuple):
+    """How sure the model must be of speech, as probabilities."""
+
+    certain: float  # opens a turn at once
+    likely: float  # opens one after PROOF_STEPS: a talker who breaks a silence seems so until their leak is learned
+    possible: float  # keeps it open
+    unwitnessed_odds: float = 0  # taken off the log odds of speech that the body sensor does not seem to hear
+
+
+# While the sensor is thought to work, speech that only the air hears is more often a close talker than a new fault.
+WITH_SENSOR = Caution(0.993, 0.92, 0.5, unwitnessed_odds=8)
+AIR_ALONE = Caution(0.97, 0.8, 0.3)
 
 
 class Verdict(NamedTuple):
@@ -34,11 +44,12 @@ class TurnGate:
     def __init__(self) -> None:
         self._hold = self._likely_steps = 0
 
-    def __call__(self, probabilities: list[float]) -> Flags:
+    def __call__(self, probabilities: list[float], caution: Caution) -> Flags:
         in_turn = np.zeros(len(probabilities) * STEP, bool)
         for step, probability in enumerate(probabilities):
-            self._likely_steps = self._likely_steps + 1 if probability > LIKELY else 0
-            speaks = probability > (POSSIBLE if self._hold else CERTAIN) or self._likely_steps > PROOF_STEPS
+            self._likely_steps = self._likely_steps + 1 if probability > caution.likely else 0
+            least = caution.possible if self._hold else caution.certain
+            speaks = probability > least or self._likely_steps > PROOF_STEPS
             self._hold = HOLD_STEPS if speaks else max(self._hold - 1, 0)
             if self._hold:  # with hindsight, the likely steps before it were speech too
                 in_turn[max(step - self._likely_steps, 0) * STEP : (step + 1) * STEP] = True
@@ -46,9 +57,10 @@ class TurnGate:
 
 
 class LearnedActivity:
-    """The activity model, run on the kernels."""
+    """The activity model, run on the kernels. `caution` may be changed between blocks."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, caution: Caution) -> None:
+        self.caution = caution
         self._band = Dense(*model.layer("activity.band"))
         size = CUE_BANDS // model.shape.band_groups
         self._grouping = np.eye(model.shape.band_groups, dtype=np.float32).repeat(size, axis=1) / np.float32(size)
@@ -62,5 +74,18 @@ class LearnedActivity:
         bands = np.maximum(self._band(cues.reshape(-1, cues.shape[2])), 0)
         groups: Floats = (self._grouping @ bands.reshape(len(cues), CUE_BANDS, -1)).reshape(len(cues), -1)
         log_odds = self._judge(self._memory(np.maximum(self._read(groups), 0)))
-        speech = 0.5 + 0.5 * np.tanh(0.5 * log_odds[:, 0])
-        return Verdict(speech.repeat(STEP), self._turns(speech.tolist()), log_odds[:, 1 : 1 + self._states])
+        speech, sensor = log_odds[:, 0], log_odds[:, 1 : 1 + self._states]
+        probabilities = doubted = sigmoid(speech)
+        if self.caution.unwitnessed_odds and probabilities.max() > self.caution.possible:
+            doubted = sigmoid(speech - self.caution.unwitnessed_odds * (1 - softmax(sensor)[:, 0]))
+        return Verdict(probabilities.repeat(STEP), self._turns(doubted.tolist(), self.caution), sensor)
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+
+
+def softmax(log_odds: Floats) -> Floats:
+    odds: Floats = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds

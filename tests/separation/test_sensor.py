@@ -45,6 +45,13 @@ def test_within_three_seconds_of_speech_a_fault_is_named_and_the_wearer_no_longe
 
 
 @FAULTS
+def test_after_a_fault_the_voice_still_comes_out_from_the_air(scene, fault):
+    after = slice(7 * RATE, None)
+    tracks = run(Separator(RATE, NECKBAND), with_sensor_fault(scene.mix, fault, after.start))
+    assert sdr(scene.voice[after], tracks.self[after]) > sdr(scene.voice[after], scene.mix[after, 0]) + 8
+
+
+@FAULTS
 def test_a_sensor_that_recovers_is_taken_back_however_the_input_is_cut(scene, fault):
     samples = with_sensor_fault(scene.mix, fault, 7 * RATE, 13 * RATE)
     tracks = run(Separator(RATE, NECKBAND), samples)
@@ -72,15 +79,16 @@ def test_a_warm_start_does_not_date_a_fault_back_to_before_it_began(scene):
     assert tracks.spans[0].status.knows_wearer and tracks.spans[0].stop > 3.5 * RATE
 
 
-def test_doubts_that_come_and_go_change_nothing():
+def test_silence_and_doubts_that_come_and_go_change_nothing():
     states = tuple(HEALTH_OF_STATE)
     watch = SensorWatch(states, "ok")
 
-    def hear(state, blocks):
+    def hear(state, blocks, speech=1):
         log_odds = 20 * np.array([[name == state for name in states]], np.float32)
         for _ in range(blocks):
-            watch.hear(Verdict(np.ones(1, np.float32), np.ones(1, bool), log_odds))
+            watch.hear(Verdict(np.full(1, speech, np.float32), np.ones(1, bool), log_odds))
         return watch.health
 
     assert {hear(state, 4) for _ in range(20) for state in ("hum", "sound")} == {"ok"}
+    assert hear("hiss", 1000, speech=0) == "ok"
     assert [hear("off_skin", 16), hear("sound", 3), hear("sound", 16)] == ["off-skin", "off-skin", "ok"]

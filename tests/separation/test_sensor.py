@@ -18,6 +18,7 @@ from tests.separation.streams import (
     assert_same,
     random_cuts,
     run,
+    sdr,
     with_sensor_fault,
 )
 

@@ -22,7 +22,7 @@ FALSE_ALARM_COST, ASIDE_COST = 3, 3  # against a missed step of other speech
 SENSOR_COST, SENSOR_COST_IN_SILENCE = 0.2, 0.04  # of naming the wrong state
 SETTLING_STEPS = 16  # after the sensor's state changes, in which either name will do
 TRUE_TURN_ROUNDS = 4
-EAGER = Caution(0.97, 0.8, 0.3)  # so that the models meet false turns, whatever the engine is set to
+EAGER = Caution(0.97, 0.8, 0.3, distant_odds=0)  # so that the models meet false turns, however the engine is set
 WARM_SHARE = 0.2  # of the scenes, which get a warm start from their own opening
 
 

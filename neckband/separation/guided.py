@@ -55,12 +55,14 @@ class Guided:
         self._activity = LearnedActivity(model, AIR_ALONE)
         self._stages = Stages(air_count + 1, shape, self._activity, LearnedGain(model))
         self._watch = SensorWatch(shape.sensor_states, body) if body else None
+        self.body_gives_signal = True
         self._treble = Treble(self._bins, shape.gain_lookahead) if self._bins > BINS + 1 else None
         self._recent_turn: Flags = np.zeros(OVERLAP - 1, bool)
         self._silence = np.zeros(self.block, np.float32), np.zeros(self.block, bool)
 
     def step(self, samples: Floats) -> Estimate:
-        self._activity.caution = WITH_SENSOR if self._watch and self._watch.health == "ok" else AIR_ALONE
+        trusted = self.body_gives_signal and self._watch and self._watch.health == "ok"
+        self._activity.caution = WITH_SENSOR if trusted else AIR_ALONE
         judged = self._stages(self._spectra(samples))
         if judged is None:
             return Estimate(*self._silence)

@@ -18,7 +18,7 @@ from neckband.core.arrays import Floats
 from neckband.core.errors import NeckbandError
 from neckband.core.methods import ABILITIES
 from neckband.core.options import ARITHMETICS, MAX_RATE, METHODS, MIN_RATE, Arithmetic, Layout, Method
-from neckband.core.tracks import Health, Span, Tracks
+from neckband.core.tracks import WORKING, Health, Span, Tracks
 from neckband.dsp._samples import is_plain
 from neckband.separation.backlog import Backlog
 from neckband.separation.engine import Engine, Estimate
@@ -39,6 +39,12 @@ class Adaptive(Protocol):
 
     def save(self) -> bytes: ...
     def restore(self, state: bytes) -> None: ...
+
+
+class Watchful(Protocol):
+    """An engine whose method `watches_body`."""
+
+    body_gives_signal: bool  # by the health monitor, which needs no speech to find a dead sensor
 
 
 class Separator:
@@ -214,6 +220,9 @@ class Separator:
                 self._engine = self._ladder.build(self._choice, self._sensor)
                 self.restore(self._adaptation)
                 return
+            if ABILITIES[self._choice.rung].watches_body and self._layout.body is not None:
+                health = self._health_monitor.health[self._layout.body]
+                cast(Watchful, self._engine).body_gives_signal = health in WORKING
             block, lag = self._engine.block, self._engine.lag
             estimate = self._engine.step(self._backlog.read(self._choice.channels, self._fed, self._fed + block))
             if estimate.voice.shape != (block,) or not (is_plain(estimate.voice) or np.isfinite(estimate.voice).all()):

@@ -8,10 +8,11 @@ torch = pytest.importorskip("torch")
 
 from neckband.dsp._guided import BINS, CANDIDATES, CUE_BANDS, MARGIN, STEP  # noqa: E402
 from neckband.dsp.guided import BLOCK  # noqa: E402
-from neckband.dsp.guided.activity import AIR_ALONE, LearnedActivity  # noqa: E402
+from neckband.dsp.guided.activity import LearnedActivity  # noqa: E402
 from neckband.dsp.guided.gain import LearnedGain  # noqa: E402
 from neckband.dsp.guided.model import Model  # noqa: E402
 from neckband.separation.guided import shipped_model  # noqa: E402
+from training.examples import EAGER  # noqa: E402
 from training.layers import Convolution, Recurrent  # noqa: E402
 from training.models import SHAPE, ActivityModel, GainModel, blend, exported  # noqa: E402
 
@@ -59,7 +60,7 @@ def test_the_recurrent_layer_and_its_gradients_are_pytorchs():
 @SHAPES
 def test_the_engine_runs_the_activity_model_that_training_fits(shape):
     trained, cues = ActivityModel(shape), 3 * torch.randn(1, 3 * BLOCK // STEP, CUE_BANDS, len(shape.cues))
-    engine = LearnedActivity(Model(shape, exported("activity", trained), {}), AIR_ALONE)
+    engine = LearnedActivity(Model(shape, exported("activity", trained), {}), EAGER)
     speech, _, sensor = map(np.concatenate, zip(*map(engine, np.split(cues[0].numpy(), 3)), strict=True))
     expected = trained(cues)[0].detach()
     assert_allclose(speech, expected[:, 0].sigmoid().repeat_interleave(STEP), atol=1e-5)

@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from neckband.core.arrays import Flags, Floats
-from neckband.dsp._guided import CUE_BANDS, STEP
+from neckband.dsp._guided import CUE_BANDS, CUES, STEP
 from neckband.dsp.guided.layers import Dense, Recurrent
 from neckband.dsp.guided.model import Model
 
 PROOF_STEPS, HOLD_STEPS = 8, 4
+# The mouth is never equally loud at three microphones. The model never met such a sound in training.
+LOUDEST, FEW = CUES.index("loudest_microphone"), CUES.index("few_microphones")
+EVEN_LEVEL, EVEN_BANDS = 0.05, 6  # within 0.2 dB of the mean, in this many bands
+DISTANT_BLOCKS = 8  # for which such a sound rules out speech that only the air hears
 
 
 class Caution(NamedTuple):
@@ -20,6 +24,7 @@ class Caution(NamedTuple):
     likely: float  # opens one after PROOF_STEPS: a talker who breaks a silence seems so until their leak is learned
     possible: float  # keeps it open
     unwitnessed_odds: float = 0  # taken off the log odds of speech that the body sensor does not seem to hear
+    distant_odds: float = 20  # and this too, if the sound is equally loud at every microphone
 
 
 # While the sensor is thought to work, speech that only the air hears is more often a close talker than a new fault.
@@ -68,13 +73,17 @@ class LearnedActivity:
         self._memory = Recurrent(model, "activity.memory")
         self._judge = Dense(*model.layer("activity.judge"))
         self._states = len(model.shape.sensor_states)
-        self._turns = TurnGate()
+        self._turns, self._distant_blocks = TurnGate(), 0
 
     def __call__(self, cues: Floats) -> Verdict:
         bands = np.maximum(self._band(cues.reshape(-1, cues.shape[2])), 0)
         groups: Floats = (self._grouping @ bands.reshape(len(cues), CUE_BANDS, -1)).reshape(len(cues), -1)
         log_odds = self._judge(self._memory(np.maximum(self._read(groups), 0)))
         speech, sensor = log_odds[:, 0], log_odds[:, 1 : 1 + self._states]
+        even = cues[0, 0, FEW] < 1 and np.count_nonzero(cues[..., LOUDEST] < EVEN_LEVEL) >= EVEN_BANDS * len(cues)
+        self._distant_blocks = DISTANT_BLOCKS if even else max(self._distant_blocks - 1, 0)
+        if self._distant_blocks and self.caution.distant_odds:
+            speech = speech - self.caution.distant_odds * (1 - softmax(sensor)[:, 0])
         probabilities = doubted = sigmoid(speech)
         if self.caution.unwitnessed_odds and probabilities.max() > self.caution.possible:
             doubted = sigmoid(speech - self.caution.unwitnessed_odds * (1 - softmax(sensor)[:, 0]))

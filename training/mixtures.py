@@ -119,7 +119,7 @@ def mixture(
 ) -> Mixture:
     """`fault` is one of `FAULTS`, drawn if not given.
 
-    In an OPENING, sounds break into silence. Their leak is not yet learned then, and most resembles the wearer.
+    In an OPENING, sounds break into silence. Their leak is not yet learned, so they easily pass for the wearer.
     """
     failure = Fault.random(fault or draw(FAULTS, rng), length, rng)
     sound, taken_off, failed = failure.name == "sound", failure.name == "taken_off", slice(failure.start, failure.stop)

@@ -7,6 +7,7 @@ runs the engine on new scenes with the latest weights, then fits both models to 
 import math
 import pickle
 from collections import deque
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +26,7 @@ from training.variants import variant
 GAIN_ROUNDS = 4  # whose examples are kept, at about 1 GB each
 OPENINGS_EVERY = 8  # scenes
 FACE_TO_FACE_EVERY = 4  # scenes, in the second half of the run
-VARIANTS = 2  # of each scene with a sound sensor
+VARIANTS = 2  # of each scene with a working sensor
 FAILING_VARIANT_SHARE = 0.15  # of the variants whose sensor fails, which the gain model learns from too
 TRIAL_BATCHES = 20  # of each round's new examples, scored before the models have learned from them
 
@@ -45,7 +46,7 @@ class Recipe(NamedTuple):
 
 
 class Run:
-    """Each round's random numbers come from the seed and its number, so a resumed run equals an unbroken one."""
+    """A training run. Each round is seeded by its number, so a resumed run equals an unbroken one."""
 
     def __init__(self, folder: Path, corpus: Corpus, recipe: Recipe) -> None:
         self._folder, self._corpus, self._recipe = folder, corpus, recipe
@@ -56,15 +57,15 @@ class Run:
             "activity": Fitter(ActivityModel(SHAPE), activity_steps, 2e-3, weight_decay=0.1),
             "gain": Fitter(GainModel(SHAPE), recipe.rounds * recipe.gain_steps, 3e-3, weight_decay=0.04),
         }
-        self._heard: list[list[ActivityExample]] = []  # by round
-        self._spoken: deque[list[GainExample]] = deque(maxlen=GAIN_ROUNDS)
+        self._activity_examples: list[list[ActivityExample]] = []  # by round
+        self._gain_examples: deque[list[GainExample]] = deque(maxlen=GAIN_ROUNDS)
         folder.mkdir(parents=True, exist_ok=True)
         if (folder / "checkpoint.pt").exists():
             self._resume()
 
     @property
     def rounds_done(self) -> int:
-        return len(self._heard)
+        return len(self._activity_examples)
 
     @property
     def model(self) -> Model:
@@ -79,12 +80,19 @@ class Run:
         self._watch_new_scenes(rng)
         # With true turns, the cues betray the answers. Those rounds are dropped as soon as there are three later ones.
         dropped = min(max(self.rounds_done - 3, 0), TRUE_TURN_ROUNDS)
-        heard, spoken = list(chain(*self._heard[dropped:])), list(chain(*self._spoken))
+        for_activity, for_gain = list(chain(*self._activity_examples[dropped:])), list(chain(*self._gain_examples))
+        jobs: list[tuple[str, Callable[..., torch.Tensor], int, Sequence[object], Sequence[object]]] = [
+            (
+                "activity",
+                activity_loss,
+                recipe.activity_steps_in(self.rounds_done),
+                for_activity,
+                self._activity_examples[-1],
+            ),
+            ("gain", gain_loss, recipe.gain_steps, for_gain, self._gain_examples[-1]),
+        ]
         news = []
-        for name, loss, steps, kept, new in (
-            ("activity", activity_loss, recipe.activity_steps_in(self.rounds_done), heard, self._heard[-1]),
-            ("gain", gain_loss, recipe.gain_steps, spoken, self._spoken[-1]),
-        ):
+        for name, loss, steps, kept, new in jobs:
             fitter = self._fitters[name]
             unheard = np.mean([loss(fitter.model, new, rng).item() for _ in range(min(TRIAL_BATCHES, steps))])
             fitted = np.mean([fitter.step(loss(fitter.model, kept, rng)) for _ in range(steps)])
@@ -95,21 +103,21 @@ class Run:
     def _watch_new_scenes(self, rng: np.random.Generator) -> None:
         model = self.model
         second_half = self.rounds_done >= self._recipe.rounds / 2
-        self._heard.append([])
-        self._spoken.append([])
+        self._activity_examples.append([])
+        self._gain_examples.append([])
         for number in range(1, self._recipe.scenes + 1):
             length = LENGTH if number % OPENINGS_EVERY else OPENING
             setting = FACE_TO_FACE if second_half and number % FACE_TO_FACE_EVERY == 1 else ANYWHERE
             scene = mixture(self._corpus, rng, length, setting=setting)
-            heard, spoken = watched(scene, model, rng)
-            self._heard[-1].append(heard)
-            self._spoken[-1] += [gain_example(spoken)] if spoken.seen else []
+            for_activity, for_gain = watched(scene, model, rng)
+            self._activity_examples[-1].append(for_activity)
+            self._gain_examples[-1] += [gain_example(for_gain)] if for_gain.seen else []
             for _ in range(1 if scene.sensor.any() else VARIANTS):
                 varied = variant(scene, rng)
-                heard, spoken = watched(varied, model, rng)
-                self._heard[-1].append(heard)
-                if spoken.seen and varied.sensor.any() and rng.random() < FAILING_VARIANT_SHARE:
-                    self._spoken[-1].append(gain_example(spoken))
+                for_activity, for_gain = watched(varied, model, rng)
+                self._activity_examples[-1].append(for_activity)
+                if for_gain.seen and varied.sensor.any() and rng.random() < FAILING_VARIANT_SHARE:
+                    self._gain_examples[-1].append(gain_example(for_gain))
 
     def _examples_file(self, kind: str, number: int) -> Path:
         return self._folder / f"{kind}-examples-{number}.pickle"
@@ -117,7 +125,7 @@ class Run:
     def _save(self) -> None:
         """The checkpoint is replaced in one step, after all that it needs is written."""
         done = self.rounds_done
-        for kind, rounds in ("activity", self._heard), ("gain", self._spoken):
+        for kind, rounds in ("activity", self._activity_examples), ("gain", self._gain_examples):
             with self._examples_file(kind, done).open("wb") as file:
                 pickle.dump(rounds[-1], file, pickle.HIGHEST_PROTOCOL)
         (self._folder / "weights.npz").write_bytes(self.model.to_bytes())
@@ -133,5 +141,7 @@ class Run:
         for name, fitter in self._fitters.items():
             fitter.load_state_dict(saved["states"][name])
         numbers = range(1, saved["done"] + 1)
-        self._heard += [pickle.loads(self._examples_file("activity", n).read_bytes()) for n in numbers]
-        self._spoken += [pickle.loads(self._examples_file("gain", n).read_bytes()) for n in numbers[-GAIN_ROUNDS:]]
+        self._activity_examples += [pickle.loads(self._examples_file("activity", n).read_bytes()) for n in numbers]
+        self._gain_examples += [
+            pickle.loads(self._examples_file("gain", n).read_bytes()) for n in numbers[-GAIN_ROUNDS:]
+        ]

@@ -11,7 +11,7 @@ from neckband.core.errors import NeckbandError
 from neckband.core.output_names import TRANSCRIPT_TEXT
 from neckband.core.terminal import printable, printable_lines
 from neckband.storage.read.keys import Keys
-from neckband.study.transcripts.job import Job, Summary
+from neckband.study.transcripts.job import Summary, TranscriptionJob
 from neckband.study.transcripts.options import DEFAULT_MODEL, ModelOptions, model_name
 
 
@@ -52,7 +52,7 @@ def command(
     if folder and store:
         raise click.UsageError("Give FOLDER or --store, not both.")
     stores, folders = open_sources(folder or store, start, stop)
-    job = Job(stores, folders, Keys.for_cluster(identity) if cluster else Keys.for_here(identity), force)
+    job = TranscriptionJob(stores, folders, Keys.for_cluster(identity) if cluster else Keys.for_here(identity), force)
     options = ModelOptions(model_name(model), language and language_code(language))
     if job.pieces and not cluster:  # here, so that several processes do not each download it
         from neckband.study.transcripts.whisper import find_model

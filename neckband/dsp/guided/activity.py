@@ -91,7 +91,8 @@ class LearnedActivity:
 
 
 def sigmoid(log_odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    probabilities: Floats = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    return probabilities
 
 
 def softmax(log_odds: Floats) -> Floats:

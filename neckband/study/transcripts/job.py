@@ -30,7 +30,7 @@ class Summary:
     problems: list[str] = field(default_factory=list)
 
 
-class Job:
+class TranscriptionJob:
     """One run of `transcribe`. Making it plans the pieces and raises any early error; `run` does the work."""
 
     def __init__(

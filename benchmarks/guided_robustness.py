@@ -21,8 +21,8 @@ from scenes.render import KINDS, render
 from scenes.score import RATE, decibels
 
 CHANGE, SETTLING = 16 * RATE, 5 * RATE
-SILENT_SECONDS = 600
-SILENT_KINDS = {"lecture": "A lecture", "music": "Music", "workshop": "Chainsaws and dogs", "walk": "Walking"}
+SILENT_SECONDS, WALKING_SECONDS = 600, 60  # a moving scene is slow to render
+SILENT_KINDS = {"lecture": "A lecture", "music": "Music", "workshop": "Chainsaws and dogs", "walk": "Walking (1 min)"}
 
 
 def voice(mix: np.ndarray, **settings) -> np.ndarray:
@@ -85,10 +85,9 @@ def silent_scene(bench: Bench, kind: str) -> Path:
     file = bench.cache / f"{bench.audio.name}-silent-{kind}.wav"
     if not file.exists():
         wearer, rng = min((bench.audio / "wearers").glob("*.flac")), np.random.default_rng(list(KINDS).index(kind))
-        mix = render(replace(KINDS[kind], first_word=SILENT_SECONDS + 1), wearer, bench.audio, SILENT_SECONDS + 9, rng)[
-            0
-        ]
-        sf.write(file, mix[: SILENT_SECONDS * RATE], RATE, "PCM_16")
+        seconds = WALKING_SECONDS if KINDS[kind].moving else SILENT_SECONDS
+        mix = render(replace(KINDS[kind], first_word=seconds + 1), wearer, bench.audio, seconds + 9, rng)[0]
+        sf.write(file, mix[: seconds * RATE], RATE, "PCM_16")
     return file
 
 

@@ -22,8 +22,8 @@ SYMPTOMS: dict[Health, str] = {
     "stuck": "is stuck at one value",
     "noise": "gives only noise",
     "off-skin": "does not hear the wearer, and seems to be off the skin",
-    "hum": "does not hear the wearer, and only hums",
-    "rumble": "does not hear the wearer, and only rumbles",
+    "hum": "does not hear the wearer, and only hums or rumbles",
+    "rumble": "does not hear the wearer, and only rumbles or hums",
     "hiss": "does not hear the wearer, and only hisses",
     "swapped": "does not hear the wearer, and seems to be swapped with an air microphone",
 }

@@ -47,7 +47,7 @@ MOST_FOR_RESAMPLING = 15  # millions of instructions a second, above the same tr
 CASES = {
     "ilrma": Case("ilrma", Limits(500, 500)),
     "ilrma-fixed": Case("ilrma", Limits(500, 500), FIXED),
-    "guided": Case("guided", Limits(150, 50, 2), silent_blocks=PAST_A_MINUTE),
+    "guided": Case("guided", Limits(150, 35, 2), silent_blocks=PAST_A_MINUTE),
     "guided-opus": Case("guided", Limits(150, 50, 2), {"format": "opus"}),
     "guided-resampled": Case("guided", Limits(150, 50, 2), EIGHT_SLOTS, card_rate=48000),
     "guided-48k": Case("guided", Limits(), EIGHT_SLOTS | {"rate": 48000}, card_rate=48000),

@@ -142,6 +142,7 @@ def _open_ffmpeg(file: int, stack: contextlib.ExitStack) -> Sound:
         container = stack.enter_context(av.open("fd:", container_options=options, metadata_errors="ignore"))
         decoder = (stream := container.streams.audio[0]).codec_context
         rate, channels, setup = decoder.rate, decoder.channels, decoder.extradata or b""
+        fits_16_bits = stream.format.bytes <= 2
     except (av.FFmpegError, IndexError, AttributeError):
         raise NeckbandError("it is not audio, or its header is damaged. Check the program that made it.") from None
     if decoder.name == "opus":  # FFmpeg's own decoder delays channels that are coded as speech against the others
@@ -166,4 +167,4 @@ def _open_ffmpeg(file: int, stack: contextlib.ExitStack) -> Sound:
             raise EOFError
 
     claimed = stream.frames if container.format.name == "caf" and decoder.name.startswith("pcm") else length
-    return Sound(rate, channels, stream.format.bytes <= 2, length, claimed or None, blocks, slack=rate // 10)
+    return Sound(rate, channels, fits_16_bits, length, claimed or None, blocks, slack=rate // 10)

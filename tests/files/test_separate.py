@@ -56,11 +56,11 @@ def test_a_wrong_call_is_explained(samples, settings, cause):
 
 @pytest.mark.parametrize(
     ("samples", "rung", "reason"),
-    [(with_slot(2, 0, SHORT), "ilrma", "without channel 2"), (SHORT[:, 0], "mono", "")],
+    [(with_slot(2, 0, SHORT), "ilrma", "without channel 2"), (SHORT[:, 0], "mono", "two air microphones")],
     ids=["dead air", "one channel"],
 )
 def test_whole_file_ilrma_uses_what_works_and_says_so(samples, rung, reason):
-    with pytest.warns(UserWarning, match=reason or "needs two microphones"):
+    with pytest.warns(UserWarning, match=reason):
         (span,) = neckband.separate(samples, 16000, method="ilrma", ilrma=IlrmaOptions(iterations=2)).spans
     assert span.status.rung == rung
     assert span.status.reason

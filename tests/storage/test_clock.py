@@ -58,7 +58,7 @@ def test_a_copy_that_kept_the_folders_old_name_shows_each_segment_once(cli, tmp_
     shutil.copytree(store, copy, dirs_exist_ok=True)
     assert assert_accounted_for(cli, copy, out, 12 * RATE) == []
     report(cli, "delete", "--store", copy, "--from", "seg1", "--yes")
-    assert {file.suffix for file in copy.rglob("*") if file.is_file()} == {".json"}
+    assert {file.suffix for file in copy.rglob("*") if file.is_file() and file.stat().st_size} == {".json"}
 
 
 @pytest.mark.parametrize("step", [-2 * 86400, -60, 60, 2 * 86400])

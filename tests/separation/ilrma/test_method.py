@@ -23,7 +23,7 @@ def separate(samples, live, rate=RATE, body=True, arithmetic="float", **options)
         return voices[0], speaking
     engine, length = LiveIlrma(rate, len(samples), body=body, options=options, arithmetic=arithmetic), samples.shape[1]
     samples = np.pad(samples, ((0, 0), (0, engine.lag + -(length + engine.lag) % engine.block)))
-    steps = [engine.step(block) for block in np.split(samples, samples.shape[1] // engine.block, axis=1)]
+    steps = [engine.step(block)[:2] for block in np.split(samples, samples.shape[1] // engine.block, axis=1)]
     return [np.concatenate(part)[engine.lag :][:length] for part in zip(*steps, strict=True)]
 
 

@@ -27,8 +27,10 @@ def test_speech_is_listed_only_where_the_method_follows_the_wearer():
 def test_separate_writes_a_talker_beside_a_silent_wearer_to_others_txt(tmp_path):
     rng = np.random.default_rng(0)
     talk = np.r_[np.zeros(32000), VOICE]
-    mix = np.c_[talk, np.roll(talk, 3), 0.01 * talk] + rng.normal(0, 1e-3, (len(talk), 3))
+    mix = np.c_[*(np.roll(talk, delay) for delay in (0, 3, 5, 2, -1)), 0.01 * talk] + rng.normal(
+        0, 1e-3, (len(talk), 6)
+    )
     soundfile.write(tmp_path / "mix.wav", mix, 16000)
-    separate_file(tmp_path / "mix.wav", tmp_path / "out", air=(0, 1), body=2)
+    separate_file(tmp_path / "mix.wav", tmp_path / "out")
     stretches = np.loadtxt(tmp_path / "out/others.txt", usecols=(0, 1), ndmin=2)
     assert stretches.min() > 1.8 and np.diff(stretches).sum() > 2.5

@@ -50,6 +50,11 @@ scripts/install benchmarks time strace asterisk-moh-opsound-wav
 .venv/bin/python -m benchmarks --audio AUDIO        # name sections to run only those; --help lists them
 ```
 
+Each section stands as it was last measured, and the page does not come from one run. These sections were measured with
+version 0.1 on a faster machine, before the present guided engine, ILRMA kernels and measures: ILRMA's quality, one
+microphone, both papers' experiments, every interface, finding the body microphone, a day of recording, what
+the store costs, and killing the recorder.
+
 Rendered scenes and the slowest separations are kept in `build/benchmarks`. Delete it to make them again.
 
 - **Hardware:** {machine}. Times are CPU time on one thread unless they say otherwise.

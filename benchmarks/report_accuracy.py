@@ -40,7 +40,7 @@ ARM_SETUP = f"""
 import tempfile, pathlib, numpy as np
 from neckband import demo
 from neckband.config import Config
-from neckband.service.reader import Form
+from neckband.service.reader import BlockFormat
 from neckband.service.storing import Separated, Storing
 from neckband.storage.write.writer import Writer
 from neckband.core.tracks import Status
@@ -52,7 +52,7 @@ own = scene.voice * speaking
 blocks = [Separated(dict(self=own[p], ambient=scene.ambient[p]), speaking[p], status, p.start / 16000) for p in parts]
 config = lambda: Config(store=pathlib.Path(tempfile.mkdtemp(dir=folder.name)), reserve_mb=0)
 folder = tempfile.TemporaryDirectory()
-storing, writer = Storing(config(), Form(16000, 16)), Writer(config(), 16000, 16)
+storing, writer = Storing(config(), BlockFormat(16000, 16)), Writer(config(), 16000, 16)
 measured = lambda block: storing._store(block)
 bare = lambda block: writer.append(block.tracks, block.speaking, "guided", "", ["ok"] * 6, block.captured_at)
 for block in blocks[:8]: measured(block), bare(block)

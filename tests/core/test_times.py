@@ -1,5 +1,4 @@
 import contextlib
-import time
 from datetime import datetime
 
 import pytest
@@ -20,16 +19,8 @@ NOW = "2027-03-10T16:00+01:00"  # a Wednesday
 
 
 @pytest.fixture(autouse=True)
-def zone():
-    with pytest.MonkeyPatch.context() as patch:
-
-        def choose(name):
-            patch.setenv("TZ", name)
-            time.tzset()
-
-        choose(BERLIN)
-        yield choose
-    time.tzset()
+def in_berlin(zone):
+    zone(BERLIN)
 
 
 def parse(start, stop=None, now=NOW):

@@ -1,0 +1,3 @@
+from tests.storage.conftest import zone
+
+__all__ = ["zone"]

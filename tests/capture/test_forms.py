@@ -59,6 +59,12 @@ def test_lossless_forms_from_ffmpeg_are_exact_and_get_no_note(options):
     assert (recording.depth(), recording.notes) == (16, [])
 
 
+def test_a_tag_that_is_not_utf_8_does_no_harm():
+    data = converted(SIX, "-metadata title=caf# a.caf")
+    assert b"caf#" in data
+    assert np.array_equal(read_bytes(data.replace(b"caf#", "café".encode("latin-1")))[0], SIX)
+
+
 @pytest.mark.parametrize("bits", [12, 20, 32])
 def test_flac_of_any_depth_is_exact(bits):
     width, whole = -(-bits // 8), np.rint(SIX.astype(float) * 0.9 * 2 ** (bits - 1))
@@ -146,6 +152,7 @@ def test_a_playlist_reaches_neither_other_files_nor_the_network():
 
 def test_without_pyav_wav_and_flac_work_and_the_rest_says_why(monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
+    monkeypatch.delitem(sys.modules, "neckband.capture.ffmpeg", raising=False)
     assert all(np.array_equal(read(save(name, SIX))[0], SIX) for name in ("a.wav", "a.flac"))
     with pytest.raises(NeckbandError, match="without PyAV"):
         read_bytes(converted(ONE, "a.ogg"))

@@ -20,14 +20,16 @@ KERNEL_FLAGS = [
     "-fvisibility=hidden",
     "-Wall",
 ]
+WITH_WIDE_KERNELS = ("ilrma", "ilrma_fixed", "network")
 OVERRIDES = os.environ.get("KERNEL_CFLAGS", "").split()  # CFLAGS come first, and so cannot change -O3
 
 
-def instruction_sets() -> dict[str, list[str]]:
+def instruction_sets(module: str) -> dict[str, list[str]]:
     """Compiler flags for each copy of the kernels. cext/dispatch.h picks a copy at import."""
     platform = sysconfig.get_platform()
     if platform.endswith("x86_64"):
-        return {"base": [], "avx2": ["-mavx2", "-mfma"]}
+        wide = {"avx512": ["-mavx512f", "-mavx512cd", "-mavx512dq", "-mavx512vl", "-mfma"]}
+        return {"base": [], "avx2": ["-mavx2", "-mfma"]} | (wide if module in WITH_WIDE_KERNELS else {})
     if "-arm" in platform and not platform.endswith("arm64"):
         # 32-bit NEON is not IEEE 754, so without the last flag GCC silently emits scalar code.
         return {"base": ["-march=armv8-a", "-mfpu=neon-fp-armv8", "-mtune=cortex-a53", "-funsafe-math-optimizations"]}
@@ -43,14 +45,15 @@ class BuildKernels(build_ext):
         self.parallel = self.parallel or os.cpu_count()
 
     def build_extension(self, ext: Extension) -> None:
-        loops = str(CEXT / f"{ext.name.rpartition('._')[2]}.c")
+        stem = ext.name.rpartition("._")[2]
+        loops = str(CEXT / f"{stem}.c")
         # Not given to cythonize, which would copy NAME.c over the C that it generates.
         ext.depends += [loops, *map(str, CEXT.glob("*.h")), "setup.py"]
         module = Path(self.get_ext_fullpath(ext.name))
         changed = max(Path(file).stat().st_mtime for file in ext.sources + ext.depends)
         if not self.force and module.exists() and module.stat().st_mtime > changed:
             return
-        for name, flags in instruction_sets().items():
+        for name, flags in instruction_sets(stem).items():
             ext.extra_objects += self.compiler.compile(
                 [loops], f"{self.build_temp}/{name}", [("ISA", name)], extra_postargs=KERNEL_FLAGS + flags + OVERRIDES
             )

@@ -2,16 +2,29 @@
 
 #include <stdbool.h>
 
-#include "matrix.h"
+#include "ilrma_tiles.h"
 
-#define CHUNK 48       /* frames whose sources and weights fit the first-level cache */
+#define CHUNK (LANES > 8 ? 24 : 48) /* frames whose sources and weights fit the first-level cache */
 #define LONG_CHUNK 256 /* the same for one source's variances */
 #define BASES_AT_ONCE 5
 #define MOST_POWER 64 /* where fixed point saturates; it also keeps one sudden sound from upsetting the fit */
 #define LOADING 1e-6f /* a few roundings of float32 */
 
-INLINE void load_all(int count, const float *from, vc *to) {
-    for (int i = 0; i < count; i++) to[i] = load_complex(from, i);
+INLINE vf load_row(const float *from, ptrdiff_t rows) { return (vf)load_bits(from, rows); }
+INLINE void store_row(float *to, ptrdiff_t rows, vf value) { store_bits(to, rows, (vi)value); }
+
+/* Complex number i of a tile. */
+INLINE vc load_entry(const float *from, ptrdiff_t rows, int i) {
+    return (vc){load_row(from + 2 * i * TILE, rows), load_row(from + (2 * i + 1) * TILE, rows)};
+}
+INLINE void store_entry(float *to, ptrdiff_t rows, int i, vc value) {
+    store_row(to + 2 * i * TILE, rows, value.re);
+    store_row(to + (2 * i + 1) * TILE, rows, value.im);
+}
+
+INLINE void load_matrix(int size, const float *matrices, ptrdiff_t bin, vc *to) {
+    const int rows = 2 * size * size;
+    for (int i = 0; i < size * size; i++) to[i] = load_entry(matrices + AT(bin, rows), rows, i);
 }
 
 /* 1 / r for up to GROUP frames of one source, where r = floor + Σ t v. */
@@ -32,9 +45,10 @@ INLINE void invert_variances(Sizes s, int count, const float *t, const float *v,
 }
 
 /* y = W x, a column at a time, so that the sums do not wait for one another. */
-INLINE void demix_frame(int size, const vc *w, const float *x, vc *y) {
+INLINE void demix_frame(int size, const vc *w, const float *x, ptrdiff_t rows, vc *y) {
+    prefetch(x + AHEAD * 2 * size * TILE, rows, 2 * size);
     UNROLL for (int m = 0; m < size; m++) {
-        vc input = load_complex(x, m);
+        vc input = load_entry(x, rows, m);
         UNROLL for (int n = 0; n < size; n++) {
             vc entry = w[n * size + m];
             IN_ORDER(entry.re);
@@ -47,27 +61,30 @@ INLINE void demix_frame(int size, const vc *w, const float *x, vc *y) {
 }
 
 INLINE void demix_sized(int size, Sizes s, const float *matrix, const float *mixture, float *sources, float *powers) {
+    const ptrdiff_t rows = s.frames * 2 * size;
     for (ptrdiff_t bin = 0; bin < s.tiles * TILE; bin += LANES) {
         vc w[MAX_ENTRIES];
-        load_all(size * size, matrix + AT(bin, 2 * size * size), w);
+        load_matrix(size, matrix, bin, w);
         for (ptrdiff_t j = 0; j < s.frames; j++) {
-            ptrdiff_t at = AT(bin, s.frames * 2 * size) + j * 2 * size * TILE;
+            ptrdiff_t at = AT(bin, rows) + j * 2 * size * TILE;
             vc y[MAX_CHANNELS];
-            prefetch(mixture + at + AHEAD * 2 * size * TILE, 2 * size);
-            demix_frame(size, w, mixture + at, y);
+            demix_frame(size, w, mixture + at, rows, y);
             UNROLL for (int n = 0; n < size; n++)
-                if (sources) store_complex(sources + at, n, y[n]);
-                else store(powers + (n * s.tiles * s.frames + j) * TILE + AT(bin, s.frames), vmin(cpower(y[n]), splat(MOST_POWER)));
+                if (sources) store_entry(sources + at, rows, n, y[n]);
+                else store_row(powers + (n * s.tiles * s.frames + j) * TILE + AT(bin, s.frames), s.frames,
+                               vmin(cpower(y[n]), splat(MOST_POWER)));
         }
     }
 }
 
 void KERNEL(demix)(Sizes s, const float *matrix, const float *mixture, float *sources) {
+    WHOLE_VECTORS(s, demix, matrix, mixture, sources);
     FLUSH_DENORMALS;
     if (sources) FOR_SIZE(s.channels, demix_sized, s, matrix, mixture, sources, NULL);
 }
 
 void KERNEL(source_powers)(Sizes s, const float *matrix, const float *mixture, float *powers) {
+    WHOLE_VECTORS(s, source_powers, matrix, mixture, powers);
     FLUSH_DENORMALS;
     FOR_SIZE(s.channels, demix_sized, s, matrix, mixture, NULL, powers);
 }
@@ -93,20 +110,18 @@ INLINE void add_two_entries(int size, bool powers, int a, int b, int frames, con
 INLINE void covariances_sized(int size, Sizes s, const float *matrix, const float *mixture, Model model,
                               float *covariances) {
     const int entries = size * size;
-    const ptrdiff_t bins = s.tiles * TILE;
+    const ptrdiff_t bins = s.tiles * TILE, rows = s.frames * 2 * size;
     for (ptrdiff_t bin = 0; bin < bins; bin += LANES) {
         vf weights[CHUNK * MAX_CHANNELS], sums[MAX_CHANNELS * MAX_ENTRIES];
         vc y[CHUNK * MAX_CHANNELS];
         vc w[MAX_ENTRIES];
-        load_all(size * size, matrix + AT(bin, 2 * size * size), w);
+        load_matrix(size, matrix, bin, w);
         for (int e = 0; e < size * entries; e++) sums[e] = splat(0);
         for (ptrdiff_t start = 0; start < s.frames; start += CHUNK) {
             const int count = MIN(CHUNK, s.frames - start);
             for (int j = 0; j < count; j++) {
-                const float *frame = mixture + AT(bin, s.frames * 2 * size) + (start + j) * 2 * size * TILE;
                 vc sources[MAX_CHANNELS];
-                prefetch(frame + AHEAD * 2 * size * TILE, 2 * size);
-                demix_frame(size, w, frame, sources);
+                demix_frame(size, w, mixture + AT(bin, rows) + (start + j) * 2 * size * TILE, rows, sources);
                 UNROLL for (int n = 0; n < size; n++) y[j * size + n] = sources[n];
             }
             for (int n = 0; n < size; n++)
@@ -117,11 +132,12 @@ INLINE void covariances_sized(int size, Sizes s, const float *matrix, const floa
                 for (int b = 0; b < a; b++) add_two_entries(size, false, a, b, count, y, weights, sums);
         }
         for (int e = 0; e < size * entries; e++)
-            store(covariances + AT(bin, size * entries) + e * TILE, sums[e] * (1.0f / s.frames));
+            store_row(covariances + AT(bin, size * entries) + e * TILE, size * entries, sums[e] * (1.0f / s.frames));
     }
 }
 
 void KERNEL(weighted_covariances)(Sizes s, const float *matrix, const float *mixture, Model model, float *covariances) {
+    WHOLE_VECTORS(s, weighted_covariances, matrix, mixture, model, covariances);
     FLUSH_DENORMALS;
     FOR_SIZE(s.channels, covariances_sized, s, matrix, mixture, model, covariances);
 }
@@ -146,7 +162,8 @@ INLINE void project_sized(int size, Sizes s, const float *covariances, float *ma
         float *w = matrix + AT(bin, 2 * entries);
         for (int n = 0; n < size; n++) {
             vf packed[MAX_ENTRIES];
-            for (int e = 0; e < entries; e++) packed[e] = load(covariances + AT(bin, size * entries) + (n * entries + e) * TILE);
+            for (int e = 0; e < entries; e++)
+                packed[e] = load_row(covariances + AT(bin, size * entries) + (n * entries + e) * TILE, size * entries);
             unpack_hermitian(size, packed, u[n]);
             for (int a = 0; a < size; a++) u[n][a * size + a].re *= 1 + LOADING;
         }
@@ -161,14 +178,15 @@ INLINE void project_sized(int size, Sizes s, const float *covariances, float *ma
             for (int later = n + 1; later < size; later++) replace_source(size, n, step, u[later]);
             for (int b = 0; b < size; b++) {
                 vc entry = {0};
-                UNROLL for (int m = 0; m < size; m++) entry = cadd_mul(entry, step[m], load_complex(w, m * size + b));
-                store_complex(w, n * size + b, entry);
+                UNROLL for (int m = 0; m < size; m++) entry = cadd_mul(entry, step[m], load_entry(w, 2 * entries, m * size + b));
+                store_entry(w, 2 * entries, n * size + b, entry);
             }
         }
     }
 }
 
 void KERNEL(project)(Sizes s, const float *covariances, float *matrix) {
+    WHOLE_VECTORS(s, project, covariances, matrix);
     FLUSH_DENORMALS;
     FOR_SIZE(s.channels, project_sized, s, covariances, matrix);
 }
@@ -188,8 +206,8 @@ INLINE void add_frames(int count, int first, Sizes s, int frames, const float *p
                        const float *v, float *above, float *below) {
     vf top[BASES_AT_ONCE] = {0}, bottom[BASES_AT_ONCE] = {0};
     for (int j = 0; j < frames; j++) {
-        vf weight = inverse[j], misfit = load(p + j * TILE) * weight * weight;
-        __builtin_prefetch(p + (j + LONG_CHUNK) * TILE);
+        vf weight = inverse[j], misfit = load_row(p + j * TILE, s.frames) * weight * weight;
+        prefetch(p + (j + LONG_CHUNK) * TILE, s.frames, 1);
         UNROLL for (int k = 0; k < count; k++) {
             vf activation = splat(v[(first + k) * s.frames + j]);
             top[k] += misfit * activation;
@@ -204,6 +222,7 @@ INLINE void add_frames(int count, int first, Sizes s, int frames, const float *p
 }
 
 void KERNEL(sum_over_frames)(Sizes s, const float *powers, Model model, float *sums) {
+    WHOLE_VECTORS(s, sum_over_frames, powers, model, sums);
     FLUSH_DENORMALS;
     const ptrdiff_t bins = s.tiles * TILE, half = s.channels * s.bases * bins;
     for (int n = 0; n < s.channels; n++)
@@ -239,6 +258,7 @@ INLINE void add_bins(int count, int first, Sizes s, int bins, const vf *pairs, c
 }
 
 void KERNEL(sum_over_bins)(Sizes s, const float *powers, Model model, float *sums) {
+    WHOLE_VECTORS(s, sum_over_bins, powers, model, sums);
     FLUSH_DENORMALS;
     const ptrdiff_t bins = s.tiles * TILE, half = s.channels * s.bases * s.frames;
     for (int n = 0; n < s.channels; n++)
@@ -250,9 +270,9 @@ void KERNEL(sum_over_bins)(Sizes s, const float *powers, Model model, float *sum
                 vf pairs[BIN_CHUNK / LANES * GROUP * 2], *pair = pairs; /* for each vector of bins and each frame: p / r², 1 / r */
                 for (int bin = 0; bin < width; bin += LANES, pair += 2 * GROUP) {
                     const float *p = powers + n * bins * s.frames + AT(first + bin, s.frames) + start * TILE;
-                    prefetch(p + GROUP * TILE, GROUP);
+                    prefetch(p + GROUP * TILE, s.frames, GROUP);
                     invert_variances(s, count, t + bin, model.activations + at, model.floor, pair + 1, 2);
-                    for (int j = 0; j < count; j++) pair[2 * j] = load(p + j * TILE) * pair[2 * j + 1] * pair[2 * j + 1];
+                    for (int j = 0; j < count; j++) pair[2 * j] = load_row(p + j * TILE, s.frames) * pair[2 * j + 1] * pair[2 * j + 1];
                 }
                 for (int j = 0; j < count; j++)
                     FOR_BASES(s.bases, add_bins, s, width, pairs + 2 * j, t, model.activations + at + j, sums + at + j,

@@ -68,12 +68,20 @@ typedef int64_t signed_pairs __attribute__((vector_size(4 * LANES)));
 typedef struct {
     pairs even, odd;
 } vw;
-#define WIDE_SUMS 6
+#define WIDE_SUMS (LANES > 8 ? 12 : 6)
 
 INLINE vi limit_toward(vi x) { return (x >> 31) ^ INT32_MAX; }
 
 /* `headroom` is how far x can be shifted up without overflow: 0 to 31. */
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+INLINE vi pick(vi mask, vi yes, vi no) { return (mask & yes) | (~mask & no); }
+INLINE vi imax(vi a, vi b) { return (vi)_mm512_max_epi32((__m512i)a, (__m512i)b); }
+INLINE vi imin(vi a, vi b) { return (vi)_mm512_min_epi32((__m512i)a, (__m512i)b); }
+INLINE pairs even_products(vi a, vi b) { return (pairs)_mm512_mul_epi32((__m512i)a, (__m512i)b); }
+INLINE vi odd_lanes(vi a) { return (vi)_mm512_shuffle_epi32((__m512i)a, 0xF5); }
+INLINE vi low_and_high(pairs even, pairs odd) { return (vi)_mm512_mask_blend_epi32(0xAAAA, (__m512i)even, (__m512i)odd); }
+INLINE vi headroom(vi x) { return (vi)_mm512_lzcnt_epi32((__m512i)(x ^ x >> 31)) - 1; }
+#elif defined(__AVX2__)
 INLINE vi pick(vi mask, vi yes, vi no) { return (vi)_mm256_blendv_ps((__m256)no, (__m256)yes, (__m256)mask); }
 INLINE vi imax(vi a, vi b) { return (vi)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 INLINE vi imin(vi a, vi b) { return (vi)_mm256_min_epi32((__m256i)a, (__m256i)b); }
@@ -207,11 +215,6 @@ typedef struct {
     vw re, im;
 } vwc;
 
-INLINE vic iload_complex(const int32_t *from, int i) { return (vic){iload(from + 2 * i * TILE), iload(from + (2 * i + 1) * TILE)}; }
-INLINE void istore_complex(int32_t *to, int i, vic value) {
-    istore(to + 2 * i * TILE, value.re);
-    istore(to + (2 * i + 1) * TILE, value.im);
-}
 INLINE vic iconj(vic a) { return (vic){a.re, negate(a.im)}; }
 INLINE vic cshift(vic a, vi bits) { return (vic){shift(a.re, bits), shift(a.im, bits)}; }
 INLINE vic cnarrow(vwc sum, vi bits) { return (vic){narrow(sum.re, bits), narrow(sum.im, bits)}; }

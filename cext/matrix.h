@@ -6,7 +6,7 @@
 
 /* Left alone, GCC for x86 loads a value again for each instruction that uses it, and the loads set the pace. */
 #if defined(__x86_64__)
-#define IN_REGISTER(value) __asm__("" : "+x"(value))
+#define IN_REGISTER(value) __asm__("" : "+v"(value))
 #else
 #define IN_REGISTER(value)
 #endif

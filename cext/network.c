@@ -1,14 +1,18 @@
 #include "network.h"
 
+#include <stddef.h>
+
 #include "matrix.h"
 
 /* As many sums as the registers hold, so that each load feeds many multiplications. */
 #define VECTORS 3
-#if defined(__aarch64__)
+#if defined(__aarch64__) || defined(__AVX512F__)
 #define OUTPUTS 8
 #else
 #define OUTPUTS 4
 #endif
+#define DENSE_FRAMES 4
+#define DENSE_VECTORS (OUTPUTS * VECTORS / DENSE_FRAMES)
 
 INLINE void convolve_patch(const Convolution *layer, int first, const float *input, float *output) {
     const float *weights = layer->weights + first / OUTPUT_GROUP * layer->terms * OUTPUT_GROUP + first % OUTPUT_GROUP;
@@ -38,6 +42,7 @@ INLINE void convolve_patch(const Convolution *layer, int first, const float *inp
 }
 
 void KERNEL(convolve)(Convolution layer, int frames, const float *input, int input_channels, float *output) {
+    NARROWER_UNLESS(layer.positions % (VECTORS * LANES) == 0, convolve, layer, frames, input, input_channels, output);
     FLUSH_DENORMALS;
     for (int frame = 0; frame < frames; frame++)
         for (int at = 0; at < layer.positions; at += VECTORS * LANES)
@@ -46,6 +51,7 @@ void KERNEL(convolve)(Convolution layer, int frames, const float *input, int inp
                                output + frame * layer.outputs * layer.width + at);
 }
 
+#if LANES <= OUTPUT_GROUP /* the rest has no wide copy */
 void KERNEL(band_means)(int rows, int width, int bands, const float *input, float *means) {
     for (int row = 0; row < rows; row++)
         for (int band = 0; band < bands; band++) {
@@ -63,31 +69,51 @@ void KERNEL(add_to_bands)(int rows, int width, int bands, const float *values, f
         }
 }
 
-INLINE void dense_span(int vectors, int inputs, int outputs, const float *input, const float *weights, const float *bias,
-                       float *output) {
-    vf sums[8];
-    UNROLL for (int v = 0; v < vectors; v++) sums[v] = load(bias + v * LANES);
-    for (int i = 0; i < inputs; i++)
-        UNROLL for (int v = 0; v < vectors; v++) sums[v] += input[i] * load(weights + i * outputs + v * LANES);
-    UNROLL for (int v = 0; v < vectors; v++) store(output + v * LANES, sums[v]);
+typedef struct {
+    int inputs, outputs;
+    const float *weights, *bias;
+} Dense;
+
+/* Some `vectors` of the outputs from `first` on, for several frames, which share each load of the weights. */
+INLINE void dense_patch(int frames, int vectors, Dense layer, int first, const float *input, float *output) {
+    const float *weights = layer.weights + first;
+    vf sums[DENSE_FRAMES][8];
+    UNROLL for (int f = 0; f < frames; f++)
+        UNROLL for (int v = 0; v < vectors; v++) sums[f][v] = load(layer.bias + first + v * LANES);
+    for (ptrdiff_t i = 0; i < layer.inputs; i++, weights += layer.outputs)
+        UNROLL for (int f = 0; f < frames; f++)
+            UNROLL for (int v = 0; v < vectors; v++) sums[f][v] += input[f * layer.inputs + i] * load(weights + v * LANES);
+    UNROLL for (int f = 0; f < frames; f++)
+        UNROLL for (int v = 0; v < vectors; v++) store(output + f * layer.outputs + first + v * LANES, sums[f][v]);
 }
 
-static void dense_frame(int inputs, int outputs, const float *input, const float *weights, const float *bias, float *output) {
-    int o = 0;
-#define SPANS(vectors)                                            \
-    for (; o + vectors * LANES <= outputs; o += vectors * LANES) \
-    dense_span(vectors, inputs, outputs, input, weights + o, bias + o, output + o)
-    if (outputs % (6 * LANES)) SPANS(8);
-    SPANS(6);
-    SPANS(3);
-    SPANS(1);
+#define PATCHES(frames, vectors)                                          \
+    for (; first + vectors * LANES <= layer.outputs; first += vectors * LANES) \
+    dense_patch(frames, vectors, layer, first, input, output)
+
+static void dense_frame(Dense layer, const float *input, float *output) {
+    int first = 0;
+    if (layer.outputs % (6 * LANES)) PATCHES(1, 8);
+    PATCHES(1, 6);
+    PATCHES(1, 3);
+    PATCHES(1, 1);
+}
+
+static void dense_frames(Dense layer, const float *input, float *output) {
+    int first = 0;
+    PATCHES(DENSE_FRAMES, DENSE_VECTORS);
+    PATCHES(DENSE_FRAMES, 2);
+    PATCHES(DENSE_FRAMES, 1);
 }
 
 void KERNEL(dense)(int frames, int inputs, int outputs, const float *input, const float *weights, const float *bias,
                    float *output) {
     FLUSH_DENORMALS;
-    for (int frame = 0; frame < frames; frame++)
-        dense_frame(inputs, outputs, input + frame * inputs, weights, bias, output + frame * outputs);
+    const Dense layer = {inputs, outputs, weights, bias};
+    int frame = 0;
+    for (; frame + DENSE_FRAMES <= frames; frame += DENSE_FRAMES)
+        dense_frames(layer, input + frame * inputs, output + frame * outputs);
+    for (; frame < frames; frame++) dense_frame(layer, input + frame * inputs, output + frame * outputs);
 }
 
 typedef struct {
@@ -104,7 +130,7 @@ void KERNEL(recur)(int frames, int units, const float *drive, const float *weigh
     FLUSH_DENORMALS;
     float fed_back[3 * units];
     for (int frame = 0; frame < frames; frame++, drive += 3 * units, output += units) {
-        dense_frame(units, 3 * units, state, weights, bias, fed_back);
+        dense_frame((Dense){units, 3 * units, weights, bias}, state, fed_back);
         for (int u = 0; u < units; u += LANES) {
             const Gates gates = gates_of(units, drive + u, fed_back + u);
             vf next = gates.fresh + gates.keep * (load(state + u) - gates.fresh);
@@ -115,3 +141,4 @@ void KERNEL(recur)(int frames, int units, const float *drive, const float *weigh
 }
 
 #include "network_gradients.h"
+#endif

@@ -14,7 +14,7 @@ typedef struct {
     int terms, outputs, positions, width, rectify, residual;
 } Convolution;
 
-DECLARE_KERNEL(convolve, Convolution layer, int frames, const float *input, int input_channels, float *output);
+DECLARE_WIDE_KERNEL(convolve, Convolution layer, int frames, const float *input, int input_channels, float *output);
 DECLARE_KERNEL(band_means, int rows, int width, int bands, const float *input, float *means);
 DECLARE_KERNEL(add_to_bands, int rows, int width, int bands, const float *values, float *output);
 DECLARE_KERNEL(dense, int frames, int inputs, int outputs, const float *input, const float *weights, const float *bias,

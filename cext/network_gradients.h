@@ -106,6 +106,6 @@ void KERNEL(recur_backward)(int frames, int units, const float *drive, const flo
             }
             store(kept + u, slope * gates.keep);
         }
-        dense_frame(3 * units, units, to_fed_back + row, transposed, kept, later);
+        dense_frame((Dense){3 * units, units, transposed, kept}, to_fed_back + row, later);
     }
 }

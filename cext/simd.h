@@ -10,7 +10,9 @@
 #include <arm_neon.h>
 #endif
 
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__)
 #define LANES 8
 #else
 #define LANES 4
@@ -32,7 +34,11 @@ INLINE void store(float *to, vf value) { *(vf *)to = value; }
 INLINE vf splat(float value) { return value - (vf){0}; }
 INLINE vf choose(vi mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
 
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+INLINE vf vmax(vf a, vf b) { return _mm512_max_ps(a, b); }
+INLINE vf vmin(vf a, vf b) { return _mm512_min_ps(a, b); }
+INLINE vf vsqrt(vf a) { return _mm512_sqrt_ps(a); }
+#elif defined(__AVX2__)
 INLINE vf vmax(vf a, vf b) { return _mm256_max_ps(a, b); }
 INLINE vf vmin(vf a, vf b) { return _mm256_min_ps(a, b); }
 INLINE vf vsqrt(vf a) { return _mm256_sqrt_ps(a); }
@@ -61,6 +67,8 @@ INLINE vf vsqrt(vf a) {
 INLINE float lane_sum(vf a) {
 #if defined(__aarch64__)
     return vaddvq_f32(a);
+#elif LANES == 16
+    return _mm512_reduce_add_ps(a);
 #elif LANES == 8
     a += __builtin_shufflevector(a, a, 4, 5, 6, 7, 0, 1, 2, 3);
     a += __builtin_shufflevector(a, a, 2, 3, 0, 1, 6, 7, 4, 5);

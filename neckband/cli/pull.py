@@ -18,6 +18,7 @@ from neckband.storage.pull.source import connect
 @click.argument("archive", type=Path)
 @click.option("--free", is_flag=True, help="Then remove from the band what the archive has verified and synced.")
 @click.option("--check", is_flag=True, help="Search the whole archive of this band for damage, not only a part.")
+@click.option("--rename", is_flag=True, help="Give the band's new name to its earlier recordings too.")
 @click.option("--ssh", default="ssh", envvar="RSYNC_RSH", metavar="COMMAND", help="Such as 'ssh -p 2222'.")
 @identity_option
 @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")

@@ -63,11 +63,16 @@ def test_bands_of_one_name_never_share_a_folder_even_from_one_cloned_card(cli, t
     assert "holds 2 stores" in cli("delete", "--store", archive, "--from", "seg1", "--yes").err
 
 
-def test_a_renamed_band_takes_its_folder_along(cli, store, archive):
-    for name, earlier in (("anna", ""), ("Zoë K", str(archive / "anna"))):
-        band(store, name=name).record(1).close()
-        pulled = report(cli, "pull", store, archive)
-        assert (pulled["copied"], pulled["renamed_from"]) == (1, earlier)
+def test_a_renamed_band_takes_its_earlier_recordings_along_only_if_asked(cli, store, archive):
+    band(store, name="anna").record(1).close()
+    assert report(cli, "pull", store, archive)["renamed_from"] == ""
+    band(store, name="Zoë K").record(1).close()
+    refused = cli("pull", store, archive, "--free")
+    assert refused.code and "--rename" in refused.err
+    assert [folder.name for folder in archive.iterdir()] == ["anna"]
+    assert report(cli, "list", "--store", archive / "anna")["name"] == "anna"
+    pulled = report(cli, "pull", store, archive, "--rename")
+    assert (pulled["copied"], pulled["renamed_from"]) == (1, str(archive / "anna"))
     assert [folder.name for folder in archive.iterdir()] == ["Zoë K"]
 
 

@@ -41,6 +41,16 @@ def test_a_conversation_is_one_file_that_holds_the_sum_of_the_tracks(cli, talks,
     assert "--force" in cli("export", "--store", talks, "-o", tmp_path / "two.wav").err
 
 
+def test_a_file_is_not_replaced_beside_labels_that_would_no_longer_match(cli, talks, tmp_path):
+    export = "export", "--store", talks, "-o", tmp_path / "talk.wav", "--force", "--conversation"
+    report(cli, *export, 1, "--labels", "rttm")
+    before = (tmp_path / "talk.wav").read_bytes()
+    assert "talk.rttm would not match" in cli(*export, 2).err
+    assert (tmp_path / "talk.wav").read_bytes() == before
+    report(cli, *export, 2, "--labels", "rttm")
+    assert (tmp_path / "talk.wav").read_bytes() != before
+
+
 def test_a_number_that_two_days_share_is_refused_until_the_day_is_named(cli, store, out):
     Scripted(store, talk(1), tracks=BOTH).record(25).gap(86400).close()
     Scripted(store, talk(1), at=NOON + 86500, tracks=BOTH).record(25).close()

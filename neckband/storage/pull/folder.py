@@ -21,7 +21,7 @@ from neckband.storage.write.mounts import NoDisk, check_mounted
 
 
 @contextlib.contextmanager
-def locked_folder(archive: Path, band: BandSnapshot, outcome: PullOutcome) -> Iterator[Catalog]:
+def locked_folder(archive: Path, band: BandSnapshot, outcome: PullOutcome, may_rename: bool) -> Iterator[Catalog]:
     """The band's store in this archive, with the band's identity, locked against every other change."""
     _prepare(archive, band)
     with contextlib.ExitStack() as locks:
@@ -37,7 +37,7 @@ def locked_folder(archive: Path, band: BandSnapshot, outcome: PullOutcome) -> It
             locks.callback(os.close, descriptor)
             if not is_new and band.is_archive == (folder / PULLED_FILE).exists():
                 _refuse_the_source_itself(folder, band)
-            before, folder = folder, _take_identity(folder, band)
+            before, folder = folder, _take_identity(folder, band, may_rename)
             if folder != before:
                 outcome.renamed_from = str(before)
         with changing(folder):
@@ -119,14 +119,26 @@ def _refuse_the_source_itself(folder: Path, band: BandSnapshot) -> None:
             path.unlink()
 
 
-def _take_identity(folder: Path, band: BandSnapshot) -> Path:
+def _was_recorded_under_a_name(folder: Path) -> bool:
+    """Format 1 has no name, so the folder of such a store has only a stand-in."""
+    newest = Catalog(folder).last_closed()
+    return bool(newest and newest.record.store)
+
+
+def _take_identity(folder: Path, band: BandSnapshot, may_rename: bool) -> Path:
     """Gives the folder the band's identity, and renames the folder if the band was renamed."""
     before = read_identity(folder)
     name = band.name if band.identity.name or not (before and before.name) else before.name
     identity = Identity(band.identity.id, name)
+    old_name = before.name if before and before.name != name else ""
+    if old_name and not may_rename and _was_recorded_under_a_name(folder):
+        raise NeckbandError(
+            f"this band is now named {name}, and {folder} holds what it recorded as {old_name}. Nothing was pulled.\n"
+            "For the same wearer, add --rename. For a new one, pull into another archive."
+        )
     if before and before.id != identity.id:
         (folder / before.file_name).rename(folder / identity.file_name)
-    if before and before.name not in ("", name):
+    if old_name:
         folder = folder.rename(_unused_folder(folder.parent, band))
         disk.sync_folder(folder.parent)
     if before != identity:

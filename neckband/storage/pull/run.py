@@ -34,6 +34,7 @@ class PullOptions:
 
     free: bool = False
     check: bool = False  # the whole archive, not only a part
+    rename: bool = False  # the earlier recordings of a band that has a new name
     identities: list[Any] = field(default_factory=list)
 
 
@@ -45,7 +46,7 @@ def pull(
         try:
             with tempfile.TemporaryDirectory(prefix="neckband-") as scratch:
                 band = BandSnapshot(source, Path(scratch), functools.partial(to_compare, archive))
-                with locked_folder(archive, band, outcome) as catalog:
+                with locked_folder(archive, band, outcome, options.rename) as catalog:
                     _Pull(band, catalog, options, outcome, progress).run()
             break
         except Changed:

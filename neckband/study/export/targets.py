@@ -66,6 +66,8 @@ class Export:
         names = [path.name] * options.with_audio + [path.stem + FORMATS[form].ending for form in options.labels]
         if not options.with_audio:
             names[0] = path.name
+        elif options.force and path.exists():
+            _refuse_stale_labels(path, options)
         with _staged(path.parent, names, options.force) as staging:
             if options.with_audio:
                 joiner = self._write_track(staging / f"track{options.suffix}", part)
@@ -185,6 +187,12 @@ def _refuse_strays(folder: Path, part: ExportPart, options: ExportOptions) -> No
     for path in (folder / name for name in sorted(names)):
         if os.path.lexists(path):
             raise NeckbandError(f"{path} would not match the new tracks. Remove it, or choose another folder with -o.")
+
+
+def _refuse_stale_labels(audio: Path, options: ExportOptions) -> None:
+    for form in sorted(FORMATS.keys() - options.labels):
+        if os.path.lexists(labels := audio.with_name(audio.stem + FORMATS[form].ending)):
+            raise NeckbandError(f"{labels} would not match the new {audio.name}. Remove it, or add --labels {form}.")
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import argparse
 import importlib
 import os
 import shutil
+import time
 from pathlib import Path
 
 from benchmarks.page import SECTIONS, rewrite
@@ -37,9 +38,10 @@ def main() -> None:
     # All are imported first, so that a missing package shows at once and not an hour in.
     modules = {name: importlib.import_module(f"benchmarks.{name}") for name in args.sections or SECTIONS}
     for name, module in modules.items():
+        start = time.monotonic()
         title, _, method = (module.__doc__ or "").partition("\n")
         text = f"## {title.rstrip('.')}\n\n{method.strip()}\n\n{module.report(bench)}"
-        print(text, flush=True)
+        print(f"{text}\n\n({name} took {time.monotonic() - start:.0f} s)\n", flush=True)
         rewrite({name: text})
 
 

@@ -7,6 +7,7 @@ not counted. The card has six channels of 16 bits at 16 kHz, or eight slots of 3
 
 The instructions are counts. **Cycles and loads are estimates, and none has been checked on a board.** The kernels'
 cycles come from llvm-mca's model of the A53, with no cache misses. Other code is taken at two cycles an instruction.
+`cross-build/budget CASE --profile` lists each kernel's share.
 """
 
 import json
@@ -18,7 +19,6 @@ from benchmarks.bench import DOCS, Bench, table
 
 OTHER_CYCLES = 2  # for each instruction outside the kernels
 CORE_MEGAHERTZ = 1000
-HOTTEST = 4
 LABELS = {
     "guided": "guided",
     "guided-opus": "guided, Opus",
@@ -77,23 +77,6 @@ def shares(cases: dict[str, Case]) -> str:
     return table(["", *PARTS, "Other"], rows)
 
 
-def loops(cases: dict[str, Case]) -> str:
-    header = ["", "Kernel", "Instructions", "Estimated cycles", "Hottest loop: instructions", "Estimated cycles"]
-    rows = [
-        [
-            label,
-            f"`{kernel['name']}`",
-            *(f"{kernel[key]:.1f}" for key in ("instructions", "cycles")),
-            *(f"{kernel[key]:.0f}" for key in ("loop_instructions", "loop_cycles")),
-        ]
-        for name, label in LABELS.items()
-        if not name.startswith("guided-")  # the same kernels on the same bins
-        for kernel in cases[name]["kernels"][:HOTTEST]
-        if kernel["name"] != "Cython glue"
-    ]
-    return table(header, rows)
-
-
 def verdict(cases: dict[str, Case], method: str) -> str:
     floating, fixed = cases[method], cases[f"{method}-fixed"]
     cheaper = "Float" if cycles(floating) < cycles(fixed) else "Fixed point"
@@ -114,7 +97,5 @@ def report(bench: Bench) -> str:
         "\n".join(verdict(cases, method) for method in ("ilrma", "mono")),
         "Where they go while the wearer speaks:",
         shares(cases),
-        "The costliest kernels, in millions for each second of speech, and one pass of each one's hottest loop:",
-        loops(cases),
     ]
     return "\n\n".join(parts)

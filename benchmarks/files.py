@@ -1,4 +1,4 @@
-"""File forms and long files.
+"""File forms.
 
 The whole `neckband separate` command with the guided method, on the six-channel, 16 kHz scenes of seed 0 laid end to
 end and repeated. CPU is user and system time on one x86-64 thread. The first row is `Separator` alone on samples in
@@ -22,14 +22,12 @@ from scenes.render import RATE
 CASES = [  # name, seconds, format, subtype, files, options
     ("WAV, 16 bits", 1, "WAV", "PCM_16", 1, []),
     ("WAV, 16 bits", 600, "WAV", "PCM_16", 1, []),
-    ("WAV, 24 bits", 600, "WAV", "PCM_24", 1, []),
     ("WAV, float", 600, "WAV", "FLOAT", 1, []),
     ("FLAC, 16 bits", 600, "FLAC", "PCM_16", 1, []),
     ("CAF, 16 bits, through PyAV", 1, "CAF", "PCM_16", 1, []),
     ("CAF, 16 bits, through PyAV", 600, "CAF", "PCM_16", 1, []),
     ("Six WAVs, `--join`", 600, "WAV", "PCM_16", 6, ["--join"]),
     ("WAV, 16 bits, `--plot`", 600, "WAV", "PCM_16", 1, ["--plot"]),
-    ("RF64, 16 bits", 3600, "RF64", "PCM_16", 1, []),
 ]
 
 

@@ -74,11 +74,7 @@ def report(bench: Bench) -> str:
         ]
         for name, rows in results.items()
     ]
-    standard = zip(scenes, next(iter(results.values())), strict=True)
-    tables = [
-        table(["Guided", *HEADER[:3], "Least SDR", "Least rejection", "Least energy in turns"], summary),
-        table(["Live, scene by scene", *HEADER], ([s.name.partition("-")[0], *means([row])] for s, row in standard)),
-    ]
+    tables = [table(["Guided", *HEADER[:3], "Least SDR", "Least rejection", "Least energy in turns"], summary)]
     if takes := sorted(mix.parent for mix in bench.audio.glob("recorded/*/mix.wav")):
         tables.append(recorded(takes))
     return "\n\n".join(tables)

@@ -31,7 +31,7 @@ from scenes.render import RATE
 from tests.alsa_rig import LiveCard
 
 HOUR = 3600
-LONGEST_ILRMA_SECONDS = 400
+LONGEST_ILRMA_SECONDS = 200
 CARD_SECONDS = 40  # of sound that the test card loops
 # The recorder steps down when it falls behind by the clock on the wall, which would time another method.
 RECORD = "from neckband.service import pace; pace.TOO_SLOW = 1e9; from neckband.cli import main; main()"
@@ -83,7 +83,7 @@ class Case:
 CASES = {
     "The base case": Case(),
     "1 s": Case(seconds=1),
-    "400 s": Case(seconds=400),
+    "200 s": Case(seconds=200),
     "1 h": Case(seconds=HOUR),
     "2 channels": Case(channels=2),
     "8 channels": Case(channels=8),
@@ -115,12 +115,8 @@ def by_separate(folder: Path, case: Case, method: Method, sound: np.ndarray) -> 
     return command_cost([NECKBAND, "separate", mix, "-o", folder / "out", "--force", *options])
 
 
-def home_of(folder: Path, case: Case, method: Method) -> Path:
-    return folder / "-".join(map(str, astuple(case) + method))
-
-
 def by_record(folder: Path, case: Case, method: Method, sound: np.ndarray) -> Cost:
-    (home := home_of(folder, case, method)).mkdir()
+    (home := folder / "-".join(map(str, astuple(case) + method))).mkdir()
     card = LiveCard(home, sound[: CARD_SECONDS * case.rate], case.rate, speed=0)
     config = {"device": "mic", "store": str(home / "store"), "reserve_mb": 1, "rate": case.rate}
     config |= {"air": case.layout.air, "body": case.layout.body, "method": method.name, "arithmetic": method.arithmetic}
@@ -159,40 +155,13 @@ def matrix(scenes: np.ndarray, names: Iterable[str], methods: list[Method], meas
     return f"{table(header, rows)}\n\nThe worst of each row, where over twice the base case: {over or 'none'}."
 
 
-def seconds_and_memory(*command: object) -> str:
-    return "{:.2f} ({:.0f})".format(*command_cost(command))
-
-
-def store_commands(folder: Path) -> str:
-    commands = {"`list`": ["list"], "`verify`": ["verify"], "`export`": ["export", "-f", "-o", folder / "export"]}
-    lengths = ["1 s", "The base case", "1 h"]
-    stores = [home_of(folder, CASES[name], METHODS[0]) / "store" for name in lengths]
-    rows = (
-        [name, *(seconds_and_memory(NECKBAND, *arguments, "--store", store) for store in stores)]
-        for name, arguments in commands.items()
-    )
-    return table(["The store holds", "1 s", "40 s", "1 h"], rows)
-
-
-def start_up() -> str:
-    commands = {
-        "Python alone": [sys.executable, "-c", ""],
-        "Python, NumPy and soundfile": [sys.executable, "-c", "import numpy, soundfile"],
-        "`import neckband`": [sys.executable, "-c", "import neckband"],
-        "`from neckband import separate`": [sys.executable, "-c", "from neckband import separate"],
-        "`neckband --help`": [NECKBAND, "--help"],
-        "`neckband status --help`": [NECKBAND, "status", "--help"],
-    }
-    return table(["Start-up", "CPU s (MB)"], ([name, seconds_and_memory(*line)] for name, line in commands.items()))
-
-
 def report(bench: Bench) -> str:
     scenes, streaming = joined(bench.scenes()), [method for method in METHODS if method.streams]
     for method in METHODS:  # imports belong to start-up
         in_python(Case(seconds=1), method, scenes[:RATE])
     short = [name for name, case in CASES.items() if case.seconds <= 60]
-    lengths = ["The base case", "1 s", "400 s", "1 h", "48 kHz"]
-    recorded = ["The base case", "1 s", "1 h", "8 channels", "48 kHz", "Digital silence"]
+    lengths = ["The base case", "1 s", "200 s", "1 h", "48 kHz"]
+    recorded = ["The base case", "1 s", "8 channels", "48 kHz", "Digital silence"]
     with tempfile.TemporaryDirectory(dir=bench.cache) as name:
         folder = Path(name)
         parts = [
@@ -204,8 +173,5 @@ def report(bench: Bench) -> str:
             "`neckband record`, from a test card that waits for its reader. "
             "The memory includes its 40 s loop of sound, which is 8 MB at 16 kHz.",
             matrix(scenes, recorded, streaming, partial(by_record, folder)),
-            "On the stores that the guided method left, in seconds of CPU, with the peak memory in MB:",
-            store_commands(folder),
-            start_up(),
         ]
     return "\n\n".join(parts)

@@ -42,18 +42,13 @@ SECTIONS = [name for names in TOPICS.values() for name in names]
 INTRODUCTION = """\
 # Benchmarks
 
-One command measures everything on this page, peers included, and rewrites it. Allow an hour or more. `AUDIO` is a
+One command measures everything on this page, peers included, and rewrites it. Allow an hour. `AUDIO` is a
 [folder of voices and noises](training-data.md#the-audio-folder).
 
 ```sh
 scripts/install benchmarks time strace asterisk-moh-opsound-wav
 .venv/bin/python -m benchmarks --audio AUDIO        # name sections to run only those; --help lists them
 ```
-
-Each section stands as it was last measured, and the page does not come from one run. These sections were measured with
-version 0.1 on a faster machine, before the present guided engine, ILRMA kernels and measures: ILRMA's quality, one
-microphone, both papers' experiments, every interface, finding the body microphone, a day of recording, what
-the store costs, and killing the recorder.
 
 Rendered scenes and the slowest separations are kept in `build/benchmarks`. Delete it to make them again.
 

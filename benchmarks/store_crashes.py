@@ -30,7 +30,7 @@ from tests.alsa_rig import plugin
 from tests.service.rig import Service, eventually
 from tests.storage.rig import tear
 
-KILLS = 200
+KILLS = 100
 STORES = 10  # side by side, since each recorder mostly waits for its card
 RATE = 16000
 

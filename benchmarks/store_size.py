@@ -19,7 +19,6 @@ from benchmarks.bench import Bench, cpu_seconds, joined, read, separated, table
 from neckband.config import Config
 from neckband.core.options import Layout
 from neckband.core.tracks import Tracks
-from neckband.storage.write import encoder
 from neckband.storage.write.writer import Writer
 from scenes.render import RATE
 
@@ -80,12 +79,5 @@ def report(bench: Bench) -> str:
         size, written, syncs, cpu = store(tracks, speaking, **settings)
         quiet = store(*silent, **settings)[0]
         rows.append((name, f"{size:,.0f}", f"{written:,.0f}", f"{syncs:.0f}", f"{cpu:.2f}", f"{quiet:,.0f}"))
-    levels = []
-    for level in (0, 3, 5, 8):
-        with mock.patch.object(encoder, "FLAC_LEVEL", level):
-            size, _, _, cpu = store(tracks, speaking)
-        levels.append((f"{level}{' (in use)' * (level == encoder.FLAC_LEVEL)}", f"{size:,.0f}", f"{cpu:.2f}"))
     header = ["", "MB a day", "MB written a day", "Syncs a minute", "CPU (ms a second)", "MB a day, wearer silent"]
-    return f"The wearer speaks for {speaking.mean():.0%} of the time.\n\n{table(header, rows)}\n\n" + table(
-        ["FLAC level", "MB a day", "CPU (ms a second)"], levels
-    )
+    return f"The wearer speaks for {speaking.mean():.0%} of the time.\n\n{table(header, rows)}"

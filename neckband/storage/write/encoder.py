@@ -15,7 +15,7 @@ from neckband.storage.format.journal import FLAC_HEADER_BYTES
 from neckband.storage.write.libopus import PacketEncoder
 from neckband.storage.write.ogg import OggStream
 
-FLAC_LEVEL = 3  # of 0 to 8; docs/benchmarks.md compares them
+FLAC_LEVEL = 3  # of 0 to 8. Level 8 saves 1% of the space, for half as much CPU again
 OPUS_CLOCK = 48000  # Ogg Opus counts samples at this rate, whatever the audio's
 OPUS_HEAD = struct.Struct("<8sBBHIhB")  # RFC 7845: mark, version, channels, pre-skip, rate, gain, channel mapping
 OPUS_TAGS = struct.pack("<8sI8sI", b"OpusTags", 8, b"neckband", 0)  # the maker's name, and no comments

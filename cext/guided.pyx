@@ -16,6 +16,8 @@ cdef extern from "guided.h" nogil:
         c_PITCH_BINS "PITCH_BINS"
         c_PITCHES "PITCHES"
         c_LEVEL_ROWS "LEVEL_ROWS"
+        c_LOUD_STEERING "LOUD_STEERING"
+        c_PRINT_ROW "PRINT_ROW"
         c_MARGIN "MARGIN"
         c_BLEND_WEIGHTS "BLEND_WEIGHTS"
         c_SPOKEN_FRAMES "SPOKEN_FRAMES"
@@ -34,13 +36,17 @@ cdef extern from "guided.h" nogil:
         float *mouth
         float *agreement
         float *levels
+    ctypedef struct Voiceprints:
+        const float *own
+        const float *rival
+        float *heard
     void c_accumulate "accumulate"(Spectra, int, const float *, float, float *)
     void c_listen "listen_for_wearer"(
-        Spectra, const float *, const float *, const float *, const float *, CueMemory, float *, float *
+        Spectra, const float *, const float *, const float *, const float *, CueMemory, Voiceprints, float *, float *
     )
     void c_steer "steer"(Spectra, const float *, const float *, float *, float *, float *)
     void c_describe "describe"(
-        int, c_Pooling, const float *, const float *, const float *, const float *, const float *, float *
+        int, c_Pooling, const float *, const float *, const float *, const float *, const float *, const float *, float *
     )
     void c_blend "blend"(int, c_Pooling, const float *, const float *, float *)
     void c_learn "learn"(Spectra, const float *, const float *, const float *, const float *, float, float *, float *)
@@ -50,6 +56,7 @@ FEATURES = tuple(FEATURE_NAMES.decode().lower().split())
 CANDIDATES = tuple(CANDIDATE_NAMES.decode().lower().split())
 BINS, CUE_BINS, CUE_BANDS, STEP = c_BINS, c_CUE_BINS, c_CUE_BANDS, c_STEP
 PITCH_BINS, PITCHES, LEVEL_ROWS = c_PITCH_BINS, c_PITCHES, c_LEVEL_ROWS
+LOUD_STEERING, PRINT_ROW = c_LOUD_STEERING, c_PRINT_ROW
 TILE, MARGIN, BLEND_WEIGHTS = c_TILE, c_MARGIN, c_BLEND_WEIGHTS
 SPOKEN_FRAMES, CORRELATIONS = c_SPOKEN_FRAMES, c_CORRELATIONS
 BLOCK_ROWS, FRAME_ROWS, BEAM_NOISE, RESIDUAL_POWER = c_BLOCK_ROWS, c_FRAME_ROWS, c_BEAM_NOISE, c_RESIDUAL_POWER
@@ -96,7 +103,7 @@ def accumulate(spectra, weights, float forget, background):
         c_accumulate(x, bins, c_weights, forget, c_background)
 
 
-def listen(spectra, leak, background, wearer, combs, mouth, agreement, levels, cues, absence):
+def listen(spectra, leak, background, wearer, combs, mouth, agreement, levels, prints, heard, cues, absence):
     cdef Spectra x = spectra_of(spectra)
     if x.frames % c_STEP:
         raise ValueError(f"expected frames in multiples of {STEP}")
@@ -109,10 +116,13 @@ def listen(spectra, leak, background, wearer, combs, mouth, agreement, levels, c
         floats(agreement, (CUE_BINS // TILE, x.channels - 1, 2)),
         floats(levels, (LEVEL_ROWS, CUE_BANDS)),
     )
+    cdef int rows = c_LOUD_STEERING + 2 * (x.channels - 1)
+    cdef float *own = floats(prints, (2, rows, PRINT_ROW))
+    cdef Voiceprints c_prints = Voiceprints(own, own + rows * c_PRINT_ROW, floats(heard, (rows, PRINT_ROW)))
     cdef float *c_cues = floats(cues, (x.frames // STEP, CUE_BANDS, len(CUES)))
     cdef float *c_absence = floats(absence, (x.frames, CUE_BINS))
     with nogil:
-        c_listen(x, c_leak, c_background, c_wearer, c_combs, memory, c_cues, c_absence)
+        c_listen(x, c_leak, c_background, c_wearer, c_combs, memory, c_prints, c_cues, c_absence)
 
 
 def steer(spectra, background, wearer, candidates, block_rows, frame_rows):
@@ -126,17 +136,18 @@ def steer(spectra, background, wearer, candidates, block_rows, frame_rows):
         c_steer(x, c_background, c_wearer, c_candidates, c_block_rows, c_frame_rows)
 
 
-def describe(widths, candidates, block_rows, frame_rows, wearer, activity, features):
+def describe(widths, candidates, block_rows, frame_rows, earlier, wearer, activity, features):
     cdef c_Pooling pooling = pooling_of(widths)
     cdef int frames = len(activity)
     cdef float *c_candidates = complexes(candidates, (len(CANDIDATES), frames, BINS))
     cdef float *c_block_rows = floats(block_rows, (BLOCK_ROWS, BINS))
     cdef float *c_frame_rows = floats(frame_rows, (FRAME_ROWS, frames, BINS))
     cdef float *c_wearer = wearer_of(wearer, (len(wearer) - CORRELATIONS) // 4)
+    cdef float *c_earlier = complexes(earlier, (len(CANDIDATES), BINS))
     cdef float *c_activity = floats(activity, (frames,))
     cdef float *c_features = floats(features, (frames, len(FEATURES), pooling.positions + 2 * MARGIN))
     with nogil:
-        c_describe(frames, pooling, c_candidates, c_block_rows, c_frame_rows, c_wearer, c_activity, c_features)
+        c_describe(frames, pooling, c_candidates, c_block_rows, c_frame_rows, c_earlier, c_wearer, c_activity, c_features)
 
 
 def blend(widths, candidates, weights, voice):

@@ -105,9 +105,11 @@ INLINE void factor(int size, Spectra x, int bin, const float *background, vc *co
     vf loading = 1 + LEAST_LOADING + 2 / ((1 + count) * (1 + count) * (1 + count));
     UNROLL for (int e = 0; e < size * size; e++) packed[e] = scale * load(stored + e * TILE);
     UNROLL for (int m = 0; m < size; m++) {
-        vf present = splat(0);
-        for (int frame = 0; frame < x.frames; frame++)
-            present += cpower(load_interleaved(x.values, (m * x.frames + frame) * x.width + bin));
+        vf low = splat(0), high = splat(0); /* the squares, still interleaved */
+        const float *from = x.values + 2 * (m * x.frames * x.width + bin);
+        for (int frame = 0; frame < x.frames; frame++, from += 2 * x.width)
+            low += load(from) * load(from), high += load(from + LANES) * load(from + LANES);
+        const vf present = __builtin_shufflevector(low, high, EVEN) + __builtin_shufflevector(low, high, ODD);
         packed[m * size + m] = loading * packed[m * size + m] + scale * present * (PRIOR_FRAMES / x.frames) + SILENCE;
     }
     unpack_hermitian(size, packed, covariance);

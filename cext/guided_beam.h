@@ -12,15 +12,14 @@
 #define NOVICE_FRAMES 30.f
 #define ROW (BINS + 2 * MARGIN)
 
-/* One row of the wearer's statistics: the bin's `own` share, and the rest from the mean of its neighbours. */
-INLINE vf smoothed(const float *wearer, int row, int bin, float own, int neighbours) {
-    const float *centre = wearer + row * ROW + MARGIN + bin;
+/* A bin's `own` share, and the rest from the mean of it and its neighbours. */
+INLINE vf smoothed(const float *centre, float own, int neighbours) {
     vf sum = splat(0);
     UNROLL for (int offset = -neighbours; offset <= neighbours; offset++) sum += load(centre + offset);
     return own * load(centre) + sum * ((1 - own) / (2 * neighbours + 1));
 }
-INLINE vf settled(const float *wearer, int row, int bin) { return smoothed(wearer, row, bin, 0.5f, 4); }
-INLINE vf agile(const float *wearer, int row, int bin) { return smoothed(wearer, row, bin, 0.2f, 8); }
+INLINE vf settled(const float *wearer, int row, int bin) { return smoothed(wearer + row * ROW + MARGIN + bin, 0.5f, 4); }
+INLINE vf agile(const float *wearer, int row, int bin) { return smoothed(wearer + row * ROW + MARGIN + bin, 0.2f, 8); }
 
 INLINE float spoken_frames(const float *wearer) { return wearer[SPOKEN_FRAMES * ROW + MARGIN]; }
 INLINE float inexperience(const float *wearer) { return NOVICE_FRAMES / (spoken_frames(wearer) + NOVICE_FRAMES); }

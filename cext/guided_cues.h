@@ -1,6 +1,6 @@
 /* Cues to the wearer's activity, from the body sensor and from the air. */
 #pragma once
-#include "guided_beam.h"
+#include "guided_voiceprints.h"
 
 #define MOUTH_FORGET 0.985f    /* per block */
 #define AGREEMENT_FORGET 0.64f /* per step */
@@ -13,15 +13,16 @@
 enum { SUM_SNR, SUM_LOG_SNR, SUM_AIR_SNR, SUM_BODY, SUM_BODY_RISE, SUM_AIR_RISE, SUM_RESIDUAL, SUM_AT_MOUTH, BODY_SUMS };
 enum { SUM_ALONG, SUM_ACROSS, SUM_SHARE, SUM_BEAM, SUM_PLAIN_ALONG, SUM_MICROPHONES };
 /* And for the whole block. Each air microphone's background power follows, and then its share of the wearer's. */
-enum { SUM_USUAL_BODY, SUM_BODY_NOISE, BODY_BLOCK_SUMS };
+enum { SUM_USUAL_BODY, SUM_BODY_NOISE, SUM_STEADY_BODY, SUM_WHOLE_BODY, BODY_BLOCK_SUMS };
 enum { SUM_USUAL_VOICE, SUM_BEAM_NOISE, SUM_BLOCK_MICROPHONES };
 
 typedef float Bands[CUE_BANDS];
 typedef struct {
-    Bands body[BODY_SUMS], air[SUM_MICROPHONES + 3 * MAX_CHANNELS], agreement;
+    Bands body[BODY_SUMS], air[SUM_MICROPHONES + 3 * MAX_CHANNELS], prints[PRINT_SUMS], agreement;
+    float body_periodicity, air_periodicity, pitch_likeness;
 } StepMeans;
 typedef struct {
-    Bands body[BODY_BLOCK_SUMS], air[SUM_BLOCK_MICROPHONES + 2 * MAX_CHANNELS];
+    Bands body[BODY_BLOCK_SUMS], air[SUM_BLOCK_MICROPHONES + 2 * MAX_CHANNELS], prints[PRINT_BLOCK_SUMS];
 } BlockMeans;
 
 /* Eight bands of one tile, four of two and four of four. */
@@ -45,7 +46,7 @@ INLINE void listen_to_body(int size, Spectra x, int band, const float *leak, con
         for (int bin = tile * TILE; bin < (tile + 1) * TILE; bin += LANES) {
             vc covariance[MAX_ENTRIES], lower[MAX_ENTRIES], direction[MAX_CHANNELS], heard[MAX_CHANNELS];
             float *stored = memory.mouth + tile * air * 2 * TILE + bin % TILE;
-            vf usual_air = splat(0);
+            vf usual_air = splat(0), body_size = splat(0);
             factor(size, x, bin, leak, covariance, lower);
             UNROLL for (int m = 0; m < air; m++) {
                 direction[m] = load_complex(stored, m);
@@ -71,6 +72,8 @@ INLINE void listen_to_body(int size, Spectra x, int band, const float *leak, con
                 sum[SUM_LOG_SNR] += vlog2(body_snr + 0.1f);
                 sum[SUM_AIR_SNR] += air_snr;
                 sum[SUM_BODY] += body;
+                block_sums[SUM_WHOLE_BODY] += body;
+                body_size += vsqrt(body);
                 sum[SUM_BODY_RISE] += body * per_body;
                 sum[SUM_AIR_RISE] += total_power(air, now) * per_air;
                 sum[SUM_RESIDUAL] += body_snr * noise;
@@ -83,6 +86,7 @@ INLINE void listen_to_body(int size, Spectra x, int band, const float *leak, con
                 }
                 store(snr + frame * CUE_BINS + bin, body_snr);
             }
+            block_sums[SUM_STEADY_BODY] += body_size * body_size / (float)x.frames;
             UNROLL for (int m = 0; m < air; m++) store_complex(stored, m, heard[m]);
         }
         for (int step = 0; step < steps; step++) {
@@ -99,18 +103,22 @@ INLINE void listen_to_body(int size, Spectra x, int band, const float *leak, con
     store_means(BODY_BLOCK_SUMS, block_sums, 1, band, block->body);
 }
 
-INLINE void listen_to_air(int size, Spectra x, int band, const float *background, const float *wearer, StepMeans *means,
-                          BlockMeans *block) {
+INLINE void listen_to_air(int size, Spectra x, int band, const float *background, const float *wearer,
+                          Voiceprints prints, Counts loud, StepMeans *means, BlockMeans *block, float *snr) {
     const int air = size - 1, steps = x.frames / STEP, count = SUM_MICROPHONES + 3 * air;
     vf sums[steps][count], block_sums[SUM_BLOCK_MICROPHONES + 2 * MAX_CHANNELS] = {0};
+    vf print_sums[steps][PRINT_SUMS], print_block_sums[PRINT_BLOCK_SUMS] = {0};
     memset(sums, 0, sizeof sums);
+    memset(print_sums, 0, sizeof print_sums);
     for (int bin = first_tile(band) * TILE; bin < first_tile(band + 1) * TILE; bin += LANES) {
         vc covariance[MAX_ENTRIES], lower[MAX_ENTRIES], correlations[MAX_CHANNELS], mouth[MAX_CHANNELS];
         Aim steady;
+        Comparison comparison;
         factor(size, x, bin, background, covariance, lower);
         settled_correlations(size, wearer, bin, correlations);
         steering_vector(size, covariance, correlations, mouth);
         aim(size, covariance, lower, correlations, &steady);
+        begin_comparison(size, prints, loud, bin, lower, mouth, &comparison, print_block_sums);
         vf per_length = 1 / (total_power(air, mouth) + 1e-30f);
         block_sums[SUM_USUAL_VOICE] += usual_power(wearer, load(wearer + VOICE_POWER * ROW + MARGIN + bin), steady.noise);
         block_sums[SUM_BEAM_NOISE] += steady.noise;
@@ -121,8 +129,9 @@ INLINE void listen_to_air(int size, Spectra x, int band, const float *background
         for (int step = 0; step < steps; step++) {
             vf *sum = sums[step], along = splat(0), total = splat(0);
             UNROLL for (int frame = 0; frame < STEP; frame++) {
-                vc z[MAX_CHANNELS];
-                load_frame(air, x, step * STEP + frame, bin, z);
+                vc now[MAX_CHANNELS], z[MAX_CHANNELS];
+                load_frame(air, x, step * STEP + frame, bin, now);
+                UNROLL for (int m = 0; m < air; m++) z[m] = now[m];
                 sum[SUM_PLAIN_ALONG] += cpower(project(air, z, mouth)) * per_length;
                 UNROLL for (int m = 0; m < air; m++) sum[SUM_MICROPHONES + m] += cpower(z[m]);
                 UNROLL for (int m = 1; m < air; m++) {
@@ -132,8 +141,12 @@ INLINE void listen_to_air(int size, Spectra x, int band, const float *background
                     product[1] = both.im;
                 }
                 solve_lower_rows(size, air, lower, z);
-                along += cpower(project(air, z, steady.u)) * steady.inverse_length;
-                total += total_power(air, z);
+                const vc projected = project(air, z, steady.u), beam = cmul(projected, steady.to_reference);
+                const vf beam_snr = cpower(projected) * steady.inverse_length, power = total_power(air, z);
+                compare_frame(air, now, z, power, beam, beam_snr, steady.noise, &comparison, print_sums[step]);
+                store(snr + (step * STEP + frame) * CUE_BINS + bin, beam_snr);
+                along += beam_snr;
+                total += power;
             }
             vf across = vmax(total - along, splat(0));
             sum[SUM_ALONG] += along;
@@ -141,33 +154,41 @@ INLINE void listen_to_air(int size, Spectra x, int band, const float *background
             sum[SUM_BEAM] += along * steady.noise;
             sum[SUM_SHARE] += STEP * vlog2(1 + along / (across + 0.1f));
         }
+        end_comparison(air, &comparison, x.frames, bin, prints.heard);
     }
-    for (int step = 0; step < steps; step++) store_means(count, sums[step], STEP, band, means[step].air);
+    for (int step = 0; step < steps; step++) {
+        store_means(count, sums[step], STEP, band, means[step].air);
+        store_means(PRINT_SUMS, print_sums[step], STEP, band, means[step].prints);
+    }
+    store_means(PRINT_BLOCK_SUMS, print_block_sums, 1, band, block->prints);
     store_means(SUM_BLOCK_MICROPHONES + 2 * air, block_sums, 1, band, block->air);
 }
 
 INLINE void listen_sized(int size, Spectra x, const float *leak, const float *background, const float *wearer,
-                         CueMemory memory, StepMeans *means, BlockMeans *block, float *snr) {
+                         CueMemory memory, Voiceprints prints, StepMeans *means, BlockMeans *block, float *body_snr,
+                         float *beam_snr) {
+    const Counts loud = counts_of(prints, LOUD_FRAMES, CUE_BINS);
     for (int band = 0; band < CUE_BANDS; band++) {
-        listen_to_body(size, x, band, leak, wearer, memory, means, block, snr);
-        listen_to_air(size, x, band, background, wearer, means, block);
+        listen_to_body(size, x, band, leak, wearer, memory, means, block, body_snr);
+        listen_to_air(size, x, band, background, wearer, prints, loud, means, block, beam_snr);
     }
 }
 
-/* The best match between a step's log spectrum and the (bin, pitch) combs. */
-INLINE float periodicity(const float *snr, const float *combs) {
+/* The best of the `matches` between a step's log spectrum and the (bin, pitch) combs. */
+INLINE float periodicity(const float *snr, const float *combs, vf *matches) {
     float levels[PITCH_BINS];
     for (int bin = 0; bin < PITCH_BINS; bin += LANES) {
         vf sum = splat(0);
         UNROLL for (int frame = 0; frame < STEP; frame++) sum += load(snr + frame * CUE_BINS + bin);
         store(levels + bin, vlog2(1 + sum / STEP));
     }
-    vf matches[PITCHES / LANES] = {0};
+    UNROLL for (int v = 0; v < PITCHES / LANES; v++) matches[v] = splat(0);
     for (int bin = 0; bin < PITCH_BINS; bin++)
         UNROLL for (int v = 0; v < PITCHES / LANES; v++) matches[v] += levels[bin] * load(combs + bin * PITCHES + v * LANES);
-    UNROLL for (int v = 1; v < PITCHES / LANES; v++) matches[0] = vmax(matches[0], matches[v]);
-    float best = matches[0][0];
-    UNROLL for (int lane = 1; lane < LANES; lane++) best = matches[0][lane] > best ? matches[0][lane] : best;
+    vf most = matches[0];
+    UNROLL for (int v = 1; v < PITCHES / LANES; v++) most = vmax(most, matches[v]);
+    float best = 0;
+    UNROLL for (int lane = 0; lane < LANES; lane++) best = most[lane] > best ? most[lane] : best;
     return best;
 }
 
@@ -233,8 +254,31 @@ INLINE void compare_ends(int air, const StepMeans *step, const BlockMeans *block
     cue[ENDS_IN_PHASE] = nearness_to_one(2 * load(powers[air + 2 * (air - 1)] + band) / both);
 }
 
+INLINE void compare_voiceprints(int air, const StepMeans *step, const BlockMeans *block, Voiceprints prints, int band,
+                                vf *cue) {
+    const float own_blocks = *print_row(prints.own, BLOCKS), rival_blocks = *print_row(prints.rival, BLOCKS);
+    vf now[PRINT_SUMS], known[PRINT_BLOCK_SUMS], beam = load(step->air[SUM_BEAM] + band);
+    UNROLL for (int c = 0; c < PRINT_SUMS; c++) now[c] = load(step->prints[c] + band);
+    UNROLL for (int c = 0; c < PRINT_BLOCK_SUMS; c++) known[c] = load(block->prints[c] + band);
+    vf own = (known[SUM_OWN_POWER] + load(block->air[SUM_USUAL_VOICE] + band)) / (own_blocks + 1);
+    vf rival = (known[SUM_RIVAL_POWER] + load(block->air[SUM_BEAM_NOISE] + band)) / (rival_blocks + 1);
+    vf floor = LOG_SCALE * vlog2(load(block->body[SUM_BODY_NOISE] + band));
+    store(prints.heard + BODY_FLOOR * PRINT_ROW + MARGIN + band, floor);
+    cue[OWN_SHARE] = (air > 1 ? 0.5f : 0) * now[SUM_OWN_SHARE];
+    cue[OWN_OVER_RIVAL] = (air > 1 ? 2.f : 0) * now[SUM_OWN_OVER_RIVAL];
+    cue[MOUTH_OVER_OWN] = log_ratio(beam, own);
+    cue[MOUTH_OVER_RIVAL] = log_ratio(beam, rival);
+    cue[LOUD_SHARE] = 3 * now[SUM_LOUD];
+    cue[LOUD_LIKENESS] = 3 * now[SUM_LOUD_LIKENESS];
+    cue[AIR_PERIODICITY] = splat(step->air_periodicity);
+    cue[PITCH_LIKENESS] = splat(0.5f * step->pitch_likeness);
+    cue[BODY_FLOOR_CHANGE] = (own_blocks * floor - load(print_row(prints.own, BODY_FLOOR) + band)) / (own_blocks + 4);
+    cue[OWN_KNOWN] = 2 * known[SUM_OWN_LOUD] / (known[SUM_OWN_LOUD] + 8);
+    cue[RIVAL_KNOWN] = 2 * known[SUM_RIVAL_LOUD] / (known[SUM_RIVAL_LOUD] + 8);
+}
+
 /* Writes one step's (band, cue). */
-INLINE void name_cues(int air, const StepMeans *step, const BlockMeans *block, float pitch_match, const float *wearer,
+INLINE void name_cues(int air, const StepMeans *step, const BlockMeans *block, const float *wearer, Voiceprints prints,
                       float *levels, float *cues) {
     const vf residual_level = splat(broadband(step->body[SUM_RESIDUAL]));
     const vf reference_level = splat(broadband(step->air[SUM_MICROPHONES]));
@@ -246,16 +290,19 @@ INLINE void name_cues(int air, const StepMeans *step, const BlockMeans *block, f
         vf weight = LEVEL_FORGET * load(levels + LEVEL_WEIGHTS * CUE_BANDS + band) + 1;
         vf air_power = compare_microphones(air, step, block, band, cue);
         compare_ends(air, step, block, band, cue);
+        compare_voiceprints(air, step, block, prints, band, cue);
         store(levels + LEVEL_WEIGHTS * CUE_BANDS + band, weight);
         cue[RESIDUAL_SNR] = log_ratio(body[SUM_SNR] + 0.03f, one);
         cue[RESIDUAL_LOG_SNR] = LOG_SCALE * body[SUM_LOG_SNR];
         cue[RESIDUAL_SHAPE] = log_ratio(body[SUM_RESIDUAL], residual_level);
         cue[RESIDUAL_OVER_USUAL] = log_ratio(body[SUM_RESIDUAL], usual_body);
         cue[USUAL_RESIDUAL_SNR] = log_ratio(usual_body, load(block->body[SUM_BODY_NOISE] + band));
-        cue[PERIODICITY] = splat(pitch_match);
+        cue[PERIODICITY] = splat(step->body_periodicity);
         cue[BODY_RISE] = log_ratio(body[SUM_BODY_RISE] + 0.03f, one);
         cue[BODY_CHANGE] = change(body[SUM_BODY], levels + BODY_LEVELS * CUE_BANDS + band, weight);
         cue[BODY_OVER_RESIDUAL] = log_ratio(body[SUM_BODY] + SILENCE, body[SUM_RESIDUAL] + SILENCE);
+        vf whole_body = load(block->body[SUM_WHOLE_BODY] + band) + SILENCE;
+        cue[BODY_STEADINESS] = 0.5f * nearness_to_one(load(block->body[SUM_STEADY_BODY] + band) / whole_body);
         cue[AGREEMENT] = 5 * vsqrt(load(step->agreement + band));
         cue[AGREEMENT_AT_MOUTH] = 2 * body[SUM_AT_MOUTH];
         cue[AIR_SNR] = log_ratio(body[SUM_AIR_SNR] + 0.03f, one);
@@ -289,14 +336,20 @@ INLINE void weigh_absence(float *snr) {
 }
 
 void KERNEL(listen_for_wearer)(Spectra x, const float *leak, const float *background, const float *wearer,
-                               const float *combs, CueMemory memory, float *cues, float *absence) {
+                               const float *combs, CueMemory memory, Voiceprints prints, float *cues, float *absence) {
     FLUSH_DENORMALS;
     StepMeans means[x.frames / STEP];
     BlockMeans block;
-    float *snr = absence;
-    FOR_SIZE(x.channels, listen_sized, x, leak, background, wearer, memory, means, &block, snr)
-    for (int step = 0; step < x.frames / STEP; step++)
-        name_cues(x.channels - 1, means + step, &block, periodicity(snr + step * STEP * CUE_BINS, combs), wearer,
-                  memory.levels, cues + step * CUE_BANDS * CUES);
-    for (int frame = 0; frame < x.frames; frame++) weigh_absence(snr + frame * CUE_BINS);
+    float *body_snr = absence, beam_snr[x.frames * CUE_BINS];
+    FOR_SIZE(x.channels, listen_sized, x, leak, background, wearer, memory, prints, means, &block, body_snr, beam_snr)
+    prints.heard[BLOCKS * PRINT_ROW + MARGIN] = 1;
+    for (int step = 0; step < x.frames / STEP; step++) {
+        StepMeans *now = means + step;
+        vf matches[PITCHES / LANES];
+        now->body_periodicity = periodicity(body_snr + step * STEP * CUE_BINS, combs, matches);
+        now->air_periodicity = periodicity(beam_snr + step * STEP * CUE_BINS, combs, matches);
+        now->pitch_likeness = vote_for_pitch(prints, matches, now->air_periodicity);
+        name_cues(x.channels - 1, now, &block, wearer, prints, memory.levels, cues + step * CUE_BANDS * CUES);
+    }
+    for (int frame = 0; frame < x.frames; frame++) weigh_absence(body_snr + frame * CUE_BINS);
 }

@@ -52,14 +52,50 @@ INLINE vf speech_band_mean(const float *bins) {
     return splat(lane_sum(sum) / (SPEECH_BAND_STOP - SPEECH_BAND_START));
 }
 
+INLINE vc phase_of(vc value) {
+    value = cscale(value, 1 / (vmax(value.re, -value.re) + vmax(value.im, -value.im) + 1e-30f)); /* so its power fits */
+    return cscale(value, 1 / vsqrt(cpower(value) + 1e-12f));
+}
+
+/* How far the phase has moved in one hop, beyond the quarter turns that the bin's own frequency makes. */
+INLINE vc phase_advance(const float *now, const float *before) {
+    vc back;
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        back.re[lane] = (lane % 4 == 0) - (lane % 4 == 2);
+        back.im[lane] = (lane % 4 == 3) - (lane % 4 == 1);
+    }
+    return phase_of(cmul(cmul(load_interleaved(now, 0), cconj(load_interleaved(before, 0))), back));
+}
+
+/* The phase step from bin to bin, which tells where in the frame the sound lies. */
+INLINE vc phase_slope(const float *beam, int bin) {
+    float lowest[2 * LANES] = {0};
+    if (!bin) memcpy(lowest + 2, beam, sizeof lowest - 2 * sizeof(float));
+    const vc here = load_interleaved(beam, 0), below = load_interleaved(bin ? beam - 2 : lowest, 0);
+    return phase_of(cscale(cadd_mulconj(cmul(here, cconj(below)), load_interleaved(beam, 1), here), splat(-1)));
+}
+
+/* The phases show a harmonic's exact frequency and an onset's exact time, which the powers do not. `now` and `before`
+ * point at this bin of the first candidate, and the others follow at their strides. */
+INLINE void describe_phases(const float *now, int now_stride, const float *before, int before_stride, int bin, vf *feature) {
+    const vc advance = phase_advance(now, before), slope = phase_slope(now, bin);
+    const vc body = phase_advance(now + 2 * FROM_BODY * now_stride, before + 2 * FROM_BODY * before_stride);
+    feature[ADVANCE_COSINE] = advance.re, feature[ADVANCE_SINE] = advance.im;
+    feature[BODY_ADVANCE_COSINE] = body.re, feature[BODY_ADVANCE_SINE] = body.im;
+    feature[ADVANCE_AGREEMENT] = cmul(advance, cconj(body)).re;
+    feature[SLOPE_COSINE] = slope.re, feature[SLOPE_SINE] = slope.im;
+}
+
+/* `earlier` holds each candidate's last frame before these. */
 void KERNEL(describe)(int frames, Pooling pooling, const float *candidates, const float *block_rows,
-                      const float *frame_rows, const float *wearer, const float *activity, float *features) {
+                      const float *frame_rows, const float *earlier, const float *wearer, const float *activity,
+                      float *features) {
     FLUSH_DENORMALS;
     const int plane = frames * BINS, row = pooling.positions + 2 * MARGIN;
     const vf voice_level = speech_band_mean(block_rows + USUAL_VOICE * BINS);
     const vf body_level = speech_band_mean(block_rows + USUAL_BODY * BINS);
     for (int at = 0, bin = 0, width; at < pooling.positions; at += LANES, bin += width * LANES) {
-        vf usual[BLOCK_ROWS], feature[FEATURES];
+        vf usual[BLOCK_ROWS], feature[FEATURES] = {0};
         width = pooling.widths[at / TILE];
         FOR_WIDTH(width, pool, BLOCK_ROWS, block_rows + bin, BINS, usual)
         feature[USUAL_BEAM_SNR] = log_ratio(usual[USUAL_VOICE], usual[BEAM_NOISE]);
@@ -70,7 +106,10 @@ void KERNEL(describe)(int frames, Pooling pooling, const float *candidates, cons
         for (int frame = 0; frame < frames; frame++) {
             float products[PRODUCTS][16 * LANES];
             vf p[PRODUCTS], now[FRAME_ROWS];
-            multiply_candidates(candidates + 2 * (frame * BINS + bin), plane, width * LANES, products[0], 16 * LANES);
+            const float *latest = candidates + 2 * (frame * BINS + bin);
+            multiply_candidates(latest, plane, width * LANES, products[0], 16 * LANES);
+            if (width == 1) /* pooled phases mean nothing, and stay zero */
+                describe_phases(latest, plane, frame ? latest - 2 * BINS : earlier + 2 * bin, frame ? plane : BINS, bin, feature);
             FOR_WIDTH(width, pool, PRODUCTS, products[0], 16 * LANES, p)
             FOR_WIDTH(width, pool, FRAME_ROWS, frame_rows + frame * BINS + bin, plane, now)
             feature[BEAM_SNR] = log_ratio(p[BEAM], usual[BEAM_NOISE]);

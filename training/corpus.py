@@ -39,7 +39,7 @@ class Recording(NamedTuple):
 class Corpus:
     """The sounds from which training scenes are made."""
 
-    wearers: list[Floats]  # (air/body, sample)
+    wearers: list[list[Floats]]  # each person's recordings, as (air/body, sample)
     talkers: list[Floats]
     children: list[Floats]
     murmurs: list[Floats]  # from a NAM microphone, with no air channel
@@ -76,10 +76,12 @@ def trimmed(x: Floats) -> Floats:
 
 def training_corpus(audio: Path) -> Corpus:
     clips: dict[str, list[Floats]] = {}
+    wearers: dict[str, list[Floats]] = {}
     for recording in recordings("training"):
-        clips.setdefault(recording.kind, []).append(read(recording.file_in(audio)))
+        group, name = (wearers, recording.origin) if recording.kind == "wearers" else (clips, recording.kind)
+        group.setdefault(name, []).append(read(recording.file_in(audio)))
     return Corpus(
-        wearers=clips["wearers"],
+        wearers=list(wearers.values()),
         talkers=clips["talkers"],
         children=clips["children"],
         murmurs=clips["murmurs"],

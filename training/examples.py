@@ -13,6 +13,7 @@ from neckband.dsp.guided.gain import LearnedGain
 from neckband.dsp.guided.model import Model, Shape
 from neckband.dsp.guided.stages import Stages
 from neckband.dsp.stft import Analysis
+from neckband.separation.sensor import Evidence, SensorWatch
 from training.mixtures import Mixture
 
 FRAME, HOP = 1024, 256
@@ -22,14 +23,21 @@ FALSE_ALARM_COST, ASIDE_COST = 3, 3  # against a missed step of other speech
 SENSOR_COST, SENSOR_COST_IN_SILENCE = 0.2, 0.04  # of naming the wrong state
 SETTLING_STEPS = 16  # after the sensor's state changes, in which either name will do
 TRUE_TURN_ROUNDS = 4
-EAGER = Caution(0.97, 0.8, 0.3, distant_odds=0)  # so that the models meet false turns, however the engine is set
-WARM_SHARE = 0.2  # of the scenes, which get a warm start from their own opening
+# Less cautious than the engine, so that the models meet false turns however it is set.
+EAGER = Caution(0.97, 0.8, 0.3, distant_odds=0)
+EAGER_WITH_SENSOR = EAGER._replace(unwitnessed_odds=6)
+SLOW_TO_BLAME = Evidence(
+    0.8, 1, 0.6, 0.995
+)  # slower than the engine, so that the models meet faults that are not yet found
+CUE_STEP = 1 / 31  # cues lie within ±4, and are kept as bytes
+
+Adaptation = dict[str, np.ndarray]
 
 
 class ActivityExample(NamedTuple):
     """A whole scene, a step at a time. The answers come a lookahead after the cues."""
 
-    cues: np.ndarray  # (step, band, cue)
+    cues: np.ndarray  # (step, band, cue), in units of CUE_STEP
     speech: np.ndarray
     speech_cost: np.ndarray  # of a wrong answer
     sensor: np.ndarray  # its state
@@ -72,26 +80,32 @@ def answers(scene: Mixture, shape: Shape) -> tuple[np.ndarray, ...]:
 
 
 class WatchedActivity:
-    """Wraps the activity model and keeps its cues. In the first rounds it gives the true turns instead."""
+    """Wraps the activity model and keeps its cues. In the first rounds it gives the truth instead."""
 
-    def __init__(self, model: Model, speech: np.ndarray) -> None:
+    def __init__(self, model: Model, speech: np.ndarray, sensor: np.ndarray) -> None:
+        states = model.shape.sensor_states
         self._activity = LearnedActivity(model, EAGER) if model.origin["rounds_done"] >= TRUE_TURN_ROUNDS else None
+        self._watch = SensorWatch(states, "ok", SLOW_TO_BLAME)
         self._speech = speech.repeat(STEP).reshape(-1, BLOCK)
+        self._sensor = np.eye(len(states), dtype=np.float32)[sensor.reshape(-1, BLOCK // STEP)]
+        self._dead = self._sensor[:, -1, states.index("dead")]  # which the engine finds without the model
         self.seen: list[np.ndarray] = []
 
     def __call__(self, cues: np.ndarray) -> Verdict:
-        truth = self._speech[len(self.seen)]
+        block = len(self.seen)
         self.seen.append(cues)
-        return (
-            self._activity(cues) if self._activity else Verdict(truth, truth > 0, np.zeros((len(cues), 1), np.float32))
-        )
+        if not self._activity:
+            return Verdict(self._speech[block], self._speech[block] > 0, self._sensor[block])
+        self._activity.caution = EAGER_WITH_SENSOR if self._watch.health == "ok" and not self._dead[block] else EAGER
+        self._watch.hear(verdict := self._activity(cues))
+        return verdict
 
 
 class WatchedGain:
     """Wraps the gain model and keeps its input. Until there is one, a Wiener gain on a noisy truth stands in."""
 
     def __init__(self, model: Model, rng: np.random.Generator) -> None:
-        self._gain, self._rng = LearnedGain(model) if model.weights else None, rng
+        self._gain, self._rng = LearnedGain(model) if "gain.read.weight" in model.weights else None, rng
         blank = np.zeros((BLOCK, len(model.shape.features), model.shape.row), np.float32)
         self.features = self._gain.features if self._gain else blank
         self.truth = np.zeros((BLOCK, BINS), np.complex64)  # set before each block
@@ -110,7 +124,7 @@ class WatchedGain:
 
 
 def half_precision(values: np.ndarray) -> np.ndarray:
-    return torch.from_numpy(values).clamp(-6e4, 6e4).half().contiguous().numpy()  # ten times as fast as NumPy
+    return torch.from_numpy(values).half().nan_to_num_().contiguous().numpy()  # ten times as fast as NumPy
 
 
 def planes(spectra: np.ndarray) -> np.ndarray:
@@ -125,19 +139,25 @@ def gain_example(watched: WatchedGain) -> GainExample:
     return GainExample(half_precision(features), planes(candidates * scale), planes(truth * scale))
 
 
-def watched(scene: Mixture, model: Model, rng: np.random.Generator) -> tuple[ActivityExample, WatchedGain]:
-    """`model` may have no weights yet."""
+class Watched(NamedTuple):
+    """What came of running the engine on a scene."""
+
+    activity: ActivityExample
+    gain: WatchedGain
+    learned: Adaptation
+
+
+def watched(scene: Mixture, model: Model, start: Adaptation, rng: np.random.Generator) -> Watched:
+    """`model` may have no weights yet, and `start` is empty for a cold start."""
     shape = model.shape
-    labels, blocks = answers(scene, shape), blocks_of(scene.samples)
+    speech, speech_cost, sensor, sensor_cost = answers(scene, shape)
     late = np.pad(scene.own, ((shape.activity_lookahead + shape.gain_lookahead) * HOP, 0))[None, : len(scene.own)]
     truths = Analysis(1, FRAME, HOP)(late)[0, :, :BINS].reshape(-1, BLOCK, BINS)
-    learned: dict[str, np.ndarray] = {}
-    for count in [rng.integers(len(blocks) // 4, len(blocks))] * (rng.random() < WARM_SHARE) + [len(blocks)]:
-        activity, gain = WatchedActivity(model, labels[0]), WatchedGain(model, rng)
-        stages = Stages(len(scene.samples), shape, activity, gain)
-        for name, values in learned.items():
-            stages.adaptation()[name][...] = values
-        for spectra, gain.truth in zip(blocks[:count], truths, strict=False):
-            stages(spectra)
-        learned = stages.adaptation()
-    return ActivityExample(half_precision(np.concatenate(activity.seen)), *labels), gain
+    activity, gain = WatchedActivity(model, speech, sensor), WatchedGain(model, rng)
+    stages = Stages(len(scene.samples), shape, activity, gain)
+    for name, values in start.items():
+        stages.adaptation()[name][...] = values
+    for spectra, gain.truth in zip(blocks_of(scene.samples), truths, strict=True):
+        stages(spectra)
+    cues = np.rint(np.concatenate(activity.seen) / CUE_STEP).astype(np.int8)
+    return Watched(ActivityExample(cues, speech, speech_cost, sensor, sensor_cost), gain, stages.adaptation())

@@ -1,14 +1,17 @@
 """Batches, losses and steps for the two models."""
 
-from collections.abc import Iterator, Sequence
+import ctypes
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from training.examples import FRAME, HOP, ActivityExample, GainExample
+from neckband.dsp.guided.activity import SPEECH, STATES, WITNESSED
+from training.examples import CUE_STEP, FRAME, HOP, ActivityExample, GainExample
 from training.models import ActivityModel, GainModel, blend
 
 ACTIVITY_BATCH, ACTIVITY_STEPS = 16, 192
@@ -20,7 +23,20 @@ MAGNITUDE_SHARE = 0.6
 SILENT_POWER = 1e-3  # of the scene's speech
 SILENT_CROP_ODDS, SILENT_CROP_WEIGHT = 0.2, 0.2
 WARM_UP_STEPS, STEADY_SHARE = 100, 0.2  # the learning rate rises, holds for this share of the run, then falls to 0
+TRIAL_BATCHES = 20
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 WINDOW = torch.hann_window(FRAME)
+
+T = TypeVar("T")
+Loss = Callable[[Any, Sequence[T], np.random.Generator], Tensor]
+
+
+def prepare_process() -> None:
+    torch.set_num_threads(1)  # the layers are too small to share out
+    if sys.platform == "linux":  # keep freed memory, or a sixth of the time is page faults
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_TRIM_THRESHOLD, 2**30)
+        mallopt(M_MMAP_THRESHOLD, 2**25)
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
@@ -55,8 +71,8 @@ class Fitter:
 
     def __init__(self, model: nn.Module, steps: int, learning_rate: float, weight_decay: float) -> None:
         self.model, self._steps, self._learning_rate, self._done = model, steps, learning_rate, 0
-        inner = [p for p in model.parameters() if p.ndim == 2 and len(p) > 8]
-        rest = [p for p in model.parameters() if p.ndim != 2 or len(p) <= 8]
+        inner = [p for p in model.parameters() if p.ndim == 2 and len(p) > 9]
+        rest = [p for p in model.parameters() if p.ndim != 2 or len(p) <= 9]
         self._optimizers = Muon(inner, weight_decay), torch.optim.AdamW(rest, weight_decay=0, fused=True)
 
     def step(self, loss: Tensor) -> float:
@@ -69,6 +85,12 @@ class Fitter:
             optimizer.step()
         self._done += 1
         return loss.item()
+
+    def fit(self, loss: Loss[T], kept: Sequence[T], new: Sequence[T], steps: int, rng: np.random.Generator) -> str:
+        """Takes `steps` on the `kept` examples. Returns their loss, and that of the `new` ones before any step."""
+        unheard = np.mean([loss(self.model, new, rng).item() for _ in range(min(TRIAL_BATCHES, steps))])
+        fitted = np.mean([self.step(loss(self.model, kept, rng)) for _ in range(steps)])
+        return f"loss {fitted:.3f} ({unheard:.3f} on new scenes)"
 
     def state_dict(self) -> dict[str, Any]:
         return {"done": self._done, "parts": [part.state_dict() for part in (self.model, *self._optimizers)]}
@@ -100,9 +122,13 @@ def activity_loss(model: ActivityModel, examples: Sequence[ActivityExample], rng
     drawn = crops(examples, ACTIVITY_STEPS, rng, OPENING_SHARE)
     cues, speech, speech_cost, sensor, sensor_cost = batch(drawn, ACTIVITY_BATCH)
     jitter = rng.standard_normal((len(cues), 1, *cues.shape[2:]), np.float32)
-    log_odds = model(cues.float().add_(torch.from_numpy(jitter), alpha=CUE_JITTER))
-    misnamed = nn.functional.cross_entropy(log_odds[..., 1:].transpose(1, 2), sensor.long(), reduction="none")
-    missed = nn.functional.binary_cross_entropy_with_logits(log_odds[..., 0], speech, speech_cost)
+    log_odds = model(cues.float().mul_(CUE_STEP).add_(torch.from_numpy(jitter), alpha=CUE_JITTER))
+    misnamed = nn.functional.cross_entropy(log_odds[..., STATES:].transpose(1, 2), sensor.long(), reduction="none")
+    witnessed_cost = speech_cost * ((sensor == 0) | (speech == 0))  # speech that a failed sensor misses is no error
+    missed = sum(
+        nn.functional.binary_cross_entropy_with_logits(log_odds[..., output], speech, cost)
+        for output, cost in ((SPEECH, speech_cost), (WITNESSED, witnessed_cost))
+    )
     return missed + (sensor_cost * misnamed).mean()
 
 

@@ -16,13 +16,12 @@ from training.sounds import ambient_source, wind
 from training.voices import Wearer
 
 LENGTH, OPENING = 128 * 2048, 48 * 2048  # about 16 s and 6 s
-AIR_COUNTS = {1: 0.18, 2: 0.05, 3: 0.06, 4: 0.09, 5: 0.54, 6: 0.04, 7: 0.04}
+AIR_COUNTS = {1: 0.2, 2: 0.06, 3: 0.06, 4: 0.09, 5: 0.54, 6: 0.04, 7: 0.04}
 AIR_COUNTS_IN_FAULT = {2: 0.03, 3: 0.13, 4: 0.16, 5: 0.58, 6: 0.05, 7: 0.05}
 AMBIENT_KINDS = {"talker": 0.31, "babble": 0.1, "recorded": 0.37, "synthetic": 0.19, "vocal": 0.03}
-MANNER_ODDS = {"speech": 0.47, "chat": 0.24, "whisper": 0.12, "murmur": 0.1, "vocal": 0.07}
+MANNER_ODDS = {"speech": 0.56, "chat": 0.15, "whisper": 0.14, "murmur": 0.09, "vocal": 0.06}
 MANNER_ODDS_IN_FAULT = {"speech": 0.5, "chat": 0.4, "whisper": 0.03, "murmur": 0.02, "vocal": 0.05}
 WALKING_POSES = 10
-SILENT_WEARERS = 0.04  # of the scenes
 SENSOR_ODDS = {"throat": 0.5, "nam": 0.35, "in-ear": 0.15}
 
 
@@ -33,11 +32,13 @@ class Setting(NamedTuple):
     longest_rt60: float
     partner_distance: tuple[float, float]  # m
     partner_spread: float  # degrees from straight ahead
+    silent_share: float = 0.04  # of the scenes, in which the wearer says nothing
 
 
 ANYWHERE = Setting(None, 0.8, (0.5, 2), 40)
+LISTENING = ANYWHERE._replace(silent_share=1)
 # A loud partner straight ahead, with little reverberation, is what the air most easily takes for the wearer.
-FACE_TO_FACE = Setting(Manner(MANNERS["chat"].events, 1, (-3, 8)), 0.3, (0.45, 1.3), 10)
+FACE_TO_FACE = Setting(Manner(MANNERS["chat"].events, 1, (-3, 8)), 0.45, (0.4, 1.3), 8)
 
 
 class Mixture(NamedTuple):
@@ -46,6 +47,7 @@ class Mixture(NamedTuple):
     samples: np.ndarray  # (channel, sample): the air microphones, then the body one (zeros where there is none)
     own: np.ndarray  # the wearer in channel 0
     dry: np.ndarray  # the wearer at the mouth, with every event at 1 however soft it is
+    untouched: np.ndarray  # what the body sensor would give without the skin
     events: list[Event]
     sensor: np.ndarray  # an index into SENSOR_STATES
     worn: np.ndarray
@@ -129,7 +131,7 @@ def mixture(
     # One more microphone than is recorded: what leaks into the body sensor is never wholly predictable.
     place = Place(count + 1, length != OPENING and not taken_off and rng.random() < 0.17, rng, setting)
     wearer = Wearer(corpus, rng.uniform(*sensor.looseness), rng)
-    silent_from = 0 if rng.random() < SILENT_WEARERS else failure.start if taken_off else length
+    silent_from = 0 if rng.random() < setting.silent_share else failure.start if taken_off else length
     talk = dialogue(corpus, wearer, manner, length, silent_from, rng)
 
     own = place.from_mouth(talk.air)
@@ -143,11 +145,11 @@ def mixture(
     if taken_off:
         ambient += close_talker(corpus, place, length, failure.start, rng)
     leaking = count + (rng.random() < 0.5)
-    body = body_signal(sensor, talk.body, own[:leaking], ambient[:leaking], place.walking, rng)
+    body, untouched = body_signal(sensor, talk.body, own[:leaking], ambient[:leaking], place.walking, rng)
     body_level = log_uniform(rng, 0.01, 1.0) / max(np.abs(body).max(), 4)
-    body = with_fault(body, failure, own + ambient, rng)
+    body = with_fault(body, untouched, failure, own + ambient, rng)
 
-    trim = gain(rng.normal(0, 1.5, (count, 1)))
+    trim = gain(rng.normal(0, pick([0, 0.7, 1.5, 1.5, 1.5], rng), (count, 1)))
     own = own[:count] * trim
     air = own + ambient[:count] * trim + microphone_noise(count, length, rng)
     level = log_uniform(rng, 0.03, 1.0) / np.abs(air).max()
@@ -162,4 +164,4 @@ def mixture(
     states, worn = np.zeros(length, np.int8), np.ones(length, bool)
     states[failed], worn[failed] = SENSOR_STATES.index(failure.state), not taken_off
     recorded = np.round(rows[:-1].clip(-1, 1) * 32768) / 32768
-    return Mixture(recorded, rows[-1], talk.evened, talk.events, states, worn, swapped_with)
+    return Mixture(recorded, rows[-1], talk.evened, untouched * body_level, talk.events, states, worn, swapped_with)

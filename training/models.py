@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from neckband.dsp._guided import BLEND_WEIGHTS, CANDIDATES, CUES, FEATURES, MARGIN
 from neckband.dsp._network import BAND, OUTPUT_GROUP
+from neckband.dsp.guided.activity import STATES
 from neckband.dsp.guided.model import Shape, Tap
 from training.faults import SENSOR_STATES
 from training.layers import Convolution, Recurrent, array
@@ -25,10 +26,10 @@ def behind(step: int) -> tuple[Tap, ...]:
 
 SHAPE = Shape(
     cues=CUES,
-    band_units=32,
+    band_units=48,
     band_groups=4,
-    read_units=96,
-    activity_units=64,
+    read_units=128,
+    activity_units=80,
     activity_lookahead=16,
     sensor_states=SENSOR_STATES,
     features=FEATURES,
@@ -49,7 +50,7 @@ def exported(name: str, model: nn.Module) -> dict[str, np.ndarray]:
 
 
 class ActivityModel(nn.Module):
-    """(batch, step, band, cue) → (batch, step, output): the log odds of speech, then of each sensor state."""
+    """(batch, step, band, cue) → (batch, step, output): log odds, in the order that the engine reads them."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -57,7 +58,7 @@ class ActivityModel(nn.Module):
         self.band = nn.Linear(len(shape.cues), shape.band_units)
         self.read = nn.Linear(shape.band_groups * shape.band_units, shape.read_units)
         self.memory = Recurrent(shape.read_units, shape.activity_units)
-        self.judge = nn.Linear(shape.activity_units, 1 + len(shape.sensor_states))
+        self.judge = nn.Linear(shape.activity_units, STATES + len(shape.sensor_states))
 
     def forward(self, cues: Tensor) -> Tensor:
         groups = self.band(cues).relu_().unflatten(2, (self._groups, -1)).mean(3).flatten(2)

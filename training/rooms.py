@@ -16,6 +16,7 @@ TAPS = 256
 HZ = fft.rfftfreq(TAPS, 1 / RATE)
 LEAD = RATE // 125 // 3  # samples before the sound reaches the band's centre, as in scenes.acoustics
 TAIL_DIRECTIONS = 40
+OUTDOOR_SHARE, OUTDOOR_RT60 = 0.06, 0.04  # s: next to no echo
 MIRRORS = np.array([m for m in product(range(-3, 4), repeat=3) if np.abs(m).sum() <= 3])
 
 
@@ -69,14 +70,14 @@ class Room:
         self.size = rng.uniform([3, 3, 2.4], [10, 9, 4])
         self.centre = self.size * rng.uniform(0.25, 0.75, 3)
         self.centre[2] = rng.uniform(1.1, 1.6)
-        self.rt60 = log_uniform(rng, 0.13, longest_rt60)
+        self.rt60 = OUTDOOR_RT60 if rng.random() < OUTDOOR_SHARE else log_uniform(rng, 0.12, longest_rt60)
         self.volume = self.size.prod()
         absorption = 0.161 * self.volume / (self.rt60 * 2 * self.size @ np.roll(self.size, 1))
-        self.reflection = np.sqrt(1 - min(absorption, 0.9))
+        self.reflection = np.sqrt(1 - min(absorption, 0.99))
 
     def tail(self) -> tuple[np.ndarray, np.ndarray]:
         """Directions, and (bin, direction, frame) of decaying noise from each, for a source of 1 at one metre."""
-        seconds = np.arange(int(min(self.rt60, 0.6) * 0.8 * RATE / (TAPS // 2)) + 3) * (TAPS // 2) / RATE
+        seconds = np.arange(int(min(self.rt60, 0.6) * 0.8 * RATE / (TAPS // 2)) + 4) * (TAPS // 2) / RATE
         rt60 = self.rt60 * (np.maximum(HZ, 200) / 1000) ** -self.rng.uniform(0, 0.3)
         onset = np.clip(seconds / 0.035 - 0.5, 0, 1)[:, None]  # where the mirror images thin out
         power = 4 * np.pi * C / self.volume / RATE * onset * 10 ** (-6 * seconds[:, None] / rt60)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenes.render import RATE
+from scenes.render import RATE, hiss_like
 from training.rooms import LEAD
 from training.signals import (
     Rng,
@@ -127,15 +127,21 @@ def from_air(air: np.ndarray, rng: Rng) -> np.ndarray:
 
 def body_signal(
     sensor: Sensor, voice: np.ndarray, own: np.ndarray, ambient: np.ndarray, walking: bool, rng: Rng
-) -> np.ndarray:
-    """`voice` is what tissue carries. `own` and `ambient` are the air around the sensor, as (microphone, sample)."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the sensor gives, and what it would give with the same leak and hiss but no touch of the skin.
+
+    `voice` is what tissue carries. `own` and `ambient` are the air around the sensor, as (microphone, sample).
+    """
     length = len(voice)
     treble, order = log_uniform(rng, *sensor.treble_hz), rng.uniform(1, 3)
     heard = coloured(voice, rng, 3, low=log_uniform(rng, 20, 200), high=treble, order=order)
     body = np.roll(heard * (voice.std() / heard.std()), LEAD + rng.integers(-40, 41))
-    body += from_air(ambient + own * (rng.random() < sensor.own_leak), rng) * gain(rng.uniform(*sensor.leak_db))
-    body += body_noises(sensor, length, walking, rng) + white(rng, length) * gain(-rng.uniform(35, 60))
+    body += white(rng, length) * gain(-rng.uniform(35, 60))
+    leak = from_air(ambient + own * (rng.random() < sensor.own_leak), rng) * gain(rng.uniform(*sensor.leak_db))
+    untouched = leak + np.resize(hiss_like(body, length // 4, rng), length).astype(np.float32)
+    body += leak + body_noises(sensor, length, walking, rng)
     if rng.random() < 0.2:
         limit = rng.uniform(1.5, 6)
         body = limit * np.tanh(body / limit)
-    return body * pick([-1, 1], rng)
+    sign = pick([-1, 1], rng)
+    return sign * body, sign * untouched

@@ -7,6 +7,8 @@ from training.corpus import Corpus
 from training.signals import Rng, add_at, coloured, gain, harmonic, log_uniform, pick, sped, unit_rms, wander, white
 from training.vocal import vocal_sound
 
+BRIGHT_SHARE = 0.25  # of the noises, which lose their bass: most recordings have plenty
+
 
 def strung(clips: list[np.ndarray], length: int, rng: Rng, most_speed: float, longest_pause: float = 0) -> np.ndarray:
     parts: list[np.ndarray] = []
@@ -27,7 +29,7 @@ def decays(length: int, rng: Rng, spacing: float, seconds: float) -> np.ndarray:
 
 
 def synthetic_noise(length: int, rng: Rng) -> np.ndarray:
-    match rng.integers(4):
+    match rng.integers(5):
         case 0:  # wash
             return white(rng, length) * gain(rng.uniform(0, 8) * wander(rng, length, log_uniform(rng, 1e3, 5e4)))
         case 1:  # engine
@@ -37,6 +39,9 @@ def synthetic_noise(length: int, rng: Rng) -> np.ndarray:
             return white(rng, length) * (
                 decays(length, rng, log_uniform(rng, 0.1, 2), log_uniform(rng, 0.01, 0.2)) + 0.01
             )
+        case 3:  # the whine of a tool
+            pitches = [log_uniform(rng, 80, 1500) * 2 ** (0.01 * wander(rng, length, RATE)) for _ in range(3)]
+            return unit_rms(np.sum([harmonic(pitch, rng) for pitch in pitches], 0)) + gain(-20) * white(rng, length)
         case _:  # three instruments
             beat = int(rng.uniform(0.15, 0.6) * RATE)
             pluck = np.resize(np.exp(-np.arange(beat) / beat * rng.uniform(0, 4)), length)
@@ -47,7 +52,7 @@ def synthetic_noise(length: int, rng: Rng) -> np.ndarray:
 def other_voices(corpus: Corpus, rng: Rng) -> list[np.ndarray]:
     if rng.random() < 0.15:
         return corpus.children
-    return corpus.talkers + [pair[0] for pair in corpus.wearers]
+    return corpus.talkers + [pair[0] for person in corpus.wearers for pair in person]
 
 
 def ambient_source(corpus: Corpus, kind: str, length: int, rng: Rng) -> np.ndarray:
@@ -67,6 +72,8 @@ def ambient_source(corpus: Corpus, kind: str, length: int, rng: Rng) -> np.ndarr
                 add_at(x, at, vocal_sound(corpus, rng))
         case _:
             x = coloured(synthetic_noise(length, rng), rng, 5, tilt_db=rng.uniform(-6, 0))
+    if kind not in ("talker", "babble") and rng.random() < BRIGHT_SHARE:
+        return unit_rms(coloured(x, rng, 4, low=log_uniform(rng, 80, 500), tilt_db=rng.uniform(0, 6)))
     return unit_rms(coloured(x, rng, 3, low=rng.uniform(40, 120)))
 
 

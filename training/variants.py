@@ -10,8 +10,8 @@ from training.faults import SENSOR_STATES, Fault, with_fault
 from training.mixtures import Mixture
 from training.signals import Rng, draw
 
-FAULTS = {"sound": 0.3, "dead": 0.34, "off_skin": 0.15, "hum": 0.06, "rumble": 0.06, "hiss": 0.09}
-FEWER_SHARE = 0.35  # of the variants, which lose some air microphones
+FAULTS = {"sound": 0.22, "dead": 0.24, "off_skin": 0.17, "hum": 0.09, "rumble": 0.06, "hiss": 0.12, "swapped": 0.1}
+FEWER_SHARE = 0.25  # of the variants, which lose some air microphones
 LEAST_AIR_IN_FAULT = 3
 
 
@@ -20,7 +20,7 @@ def begun_later(scene: Mixture, rng: Rng) -> Mixture:
     shift = 0 if scene.sensor.any() else int(rng.integers(len(scene.own) // (BLOCK * HOP))) * BLOCK * HOP
     length = len(scene.own)
     events = [Event((start - shift) % length, (stop - shift) % length, kind) for start, stop, kind in scene.events]
-    rolled = {name: np.roll(getattr(scene, name), -shift, axis=-1) for name in ("samples", "own", "dry")}
+    rolled = {name: np.roll(getattr(scene, name), -shift, axis=-1) for name in ("samples", "own", "dry", "untouched")}
     return scene._replace(events=events, **rolled)
 
 
@@ -38,10 +38,14 @@ def with_failing_sensor(scene: Mixture, rng: Rng) -> Mixture:
     fault = Fault.random(draw(FAULTS, rng), len(body), rng)
     if fault.name == "sound" or len(air) < LEAST_AIR_IN_FAULT or scene.sensor.any() or not scene.own.any():
         return scene
-    level = speaking_rms(body)
-    body = with_fault(body / level, fault, np.array(air) / speaking_rms(scene.own), rng) * level
-    sensor = scene.sensor.copy()
-    sensor[fault.start : fault.stop] = SENSOR_STATES.index(fault.state)
+    failed, sensor = slice(fault.start, fault.stop), scene.sensor.copy()
+    sensor[failed] = SENSOR_STATES.index(fault.state)
+    if fault.name == "swapped":
+        other, samples = int(rng.integers(len(air))), scene.samples.copy()
+        samples[[other, -1], failed] = samples[[-1, other], failed]
+        return scene._replace(samples=samples, sensor=sensor, swapped_with=other)
+    level, heard = speaking_rms(body), np.array(air) / speaking_rms(scene.own)
+    body = with_fault(body / level, scene.untouched / level, fault, heard, rng) * level
     return scene._replace(samples=np.array([*air, body], np.float32), sensor=sensor)
 
 

@@ -9,6 +9,7 @@ from training.corpus import Corpus
 from training.signals import (
     Rng,
     coloured,
+    convolved,
     draw,
     faded,
     gain,
@@ -26,7 +27,8 @@ from training.vocal import vocal_sound
 
 FRAME = 512
 HZ = fft.rfftfreq(FRAME, 1 / RATE).astype(np.float32)
-VOICES = {"wearers": 0.42, "talkers": 0.53, "children": 0.05}
+VOICES = {"wearers": 0.53, "talkers": 0.44, "children": 0.03}
+DEEP_SHARE = 0.25  # of the voices, whose lowest harmonics are made strong
 
 
 def levelled(pair: np.ndarray) -> np.ndarray:
@@ -78,10 +80,14 @@ class Wearer:
         self._corpus, self._looseness, self._rng = corpus, looseness, rng
         source = draw(VOICES, rng)
         self.real_body = source == "wearers" and looseness == 1
-        pair = sped(pick(getattr(corpus, source), rng), rng, 1.3)
+        clips = pick(corpus.wearers, rng) if source == "wearers" else getattr(corpus, source)
+        pair = sped(pick(clips, rng), rng, 1.3)
         if not self.real_body:
             pair = with_modelled_body(np.atleast_2d(pair)[0], looseness, rng)
-        air = coloured(pair[0], rng, 3, low=rng.uniform(40, 130), tilt_db=rng.uniform(-1.5, 2.5))
+        if rng.random() < DEEP_SHARE:
+            shelf = np.interp(HZ, [90, 250], [rng.uniform(3, 14), 0])
+            pair = convolved(pair, fft.irfft(minimum_phase(shelf / 8.686)))
+        air = coloured(pair[0], rng, 3, low=log_uniform(rng, 25, 130), tilt_db=rng.uniform(-2, 2.5))
         self.pair = levelled(np.array([air, pair[1]]))
         self._shared_breath = pick([1, 0, rng.uniform(0, 1)], rng)
         self._real_murmurs = rng.random() < 0.6

@@ -11,6 +11,8 @@ STEP: int
 PITCH_BINS: int
 PITCHES: int
 LEVEL_ROWS: int
+LOUD_STEERING: int
+PRINT_ROW: int
 MARGIN: int
 TILE: int
 FEATURES: tuple[str, ...]
@@ -35,6 +37,8 @@ def listen(
     mouth: Floats,
     agreement: Floats,
     levels: Floats,
+    prints: Floats,
+    heard: Floats,
     cues: Floats,
     absence: Floats,
 ) -> None: ...
@@ -46,6 +50,7 @@ def describe(
     candidates: Spectra,
     block_rows: Floats,
     frame_rows: Floats,
+    earlier: Spectra,
     wearer: Floats,
     activity: Floats,
     features: Floats,

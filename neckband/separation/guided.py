@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 HOPS_PER_SECOND = 62.5
 OVERLAP = 4
-STATE_VERSION = 1
+STATE_VERSION = 2
 WEIGHTS = Path(guided.__file__).with_name("weights.npz")
 
 
@@ -95,14 +95,18 @@ class Guided:
         padded[: len(spectra), :, : self._bins] = spectra
         return padded
 
+    def _lasting(self) -> dict[str, Floats]:
+        """The rival's voiceprint describes bystanders, so it never leaves memory."""
+        return {name: array for name, array in self._stages.adaptation().items() if name != "rival_voiceprint"}
+
     def save(self) -> bytes:
         """What the engine has learned of the wearer and the room. It holds no audio."""
         state = io.BytesIO()
-        np.savez(state, setting=[STATE_VERSION, self._hop], **self._stages.adaptation())  # type: ignore[arg-type]
+        np.savez(state, setting=[STATE_VERSION, self._hop], **self._lasting())  # type: ignore[arg-type]
         return state.getvalue()
 
     def restore(self, state: bytes) -> None:
-        arrays = self._stages.adaptation()
+        arrays = self._lasting()
         try:
             saved = dict(np.load(io.BytesIO(state)))  # the archive's checksums catch damage
             if list(saved["setting"]) != [STATE_VERSION, self._hop] or any(

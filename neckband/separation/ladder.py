@@ -22,8 +22,8 @@ SYMPTOMS: dict[Health, str] = {
     "stuck": "is stuck at one value",
     "noise": "gives only noise",
     "off-skin": "does not hear the wearer, and seems to be off the skin",
-    "hum": "does not hear the wearer, and only hums or rumbles",
-    "rumble": "does not hear the wearer, and only rumbles or hums",
+    "hum": "does not hear the wearer, and only hums",
+    "rumble": "does not hear the wearer, and only rumbles",
     "hiss": "does not hear the wearer, and only hisses",
     "swapped": "does not hear the wearer, and seems to be swapped with an air microphone",
 }
@@ -91,7 +91,9 @@ class Ladder:
         """
         body = self.layout.body
         body_gives_signal = body is not None and health[body] in WORKING
-        if body is not None and body_gives_signal and sensor != "ok":
+        # An engine that must keep a failed reference cannot tell that from a fault of the body sensor.
+        has_reference = self.spare_reference or health[self.layout.air[0]] in WORKING
+        if body is not None and body_gives_signal and has_reference and sensor != "ok":
             health = health | {body: sensor}
         reasons = [self._symptom(channel, state) for channel, state in health.items() if state not in WORKING]
         air = tuple(channel for channel in self.layout.air if health[channel] in WORKING)

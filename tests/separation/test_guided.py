@@ -90,7 +90,8 @@ def test_footsteps_heartbeats_and_rubs_open_no_turn(scene):
 
 def test_the_engine_takes_the_model_that_it_is_given(scene):
     shipped = shipped_model()
-    deaf = shipped._replace(weights={**shipped.weights, "activity.judge.bias": np.full(8, -99, np.float32)})
+    bias = np.full_like(shipped.weights["activity.judge.bias"], -99)
+    deaf = shipped._replace(weights={**shipped.weights, "activity.judge.bias": bias})
     model = Model.from_bytes(deaf.to_bytes())
     assert (model.shape, model.origin) == (shipped.shape, shipped.origin)
     assert not run(Guided(scene.rate, 5, model=model), scene.mix[: 4 * scene.rate])[1].any()
@@ -140,6 +141,15 @@ def test_a_restored_engine_starts_warm(scene):
     opening = slice(scene.turns[0][0], scene.turns[0][0] + 2 * scene.rate)
     warm, cold = run(second, scene.mix[opening])[0], separated(scene.mix[opening])[0]
     assert sdr(scene.voice[opening], warm) > sdr(scene.voice[opening], cold) + 1
+
+
+def test_what_is_saved_holds_no_voiceprint_of_anyone_but_the_wearer(scene):
+    def voiceprints(samples):
+        run(engine := Guided(16000, 5), samples)
+        return [values for name, values in np.load(io.BytesIO(engine.save())).items() if "voiceprint" in name]
+
+    assert np.any(voiceprints(scene.mix))
+    assert not np.any(voiceprints(scene.mix[: scene.turns[0][0] - 4000]))
 
 
 def test_damaged_or_mismatched_state_is_discarded_with_a_log_line(scene, caplog):

@@ -46,10 +46,16 @@ def test_within_three_seconds_of_speech_a_fault_is_named_and_the_wearer_no_longe
 
 
 @FAULTS
+def test_each_fault_is_given_its_own_name(scene, fault):
+    tracks = run(Separator(RATE, NECKBAND), with_sensor_fault(scene.mix, fault, 7 * RATE))
+    assert tracks.spans[1].status.health[5] == fault
+
+
+@FAULTS
 def test_by_the_turn_after_a_fault_the_voice_comes_out_from_the_air(scene, fault):
     tracks = run(Separator(RATE, NECKBAND), with_sensor_fault(scene.mix, fault, 7 * RATE))
     after = slice(*scene.turns[2])  # the turn before lost its start, which the beam then took for background
-    assert sdr(scene.voice[after], tracks.self[after]) > sdr(scene.voice[after], scene.mix[after, 0]) + 5
+    assert sdr(scene.voice[after], tracks.self[after]) > sdr(scene.voice[after], scene.mix[after, 0]) + 8
 
 
 @FAULTS
@@ -66,6 +72,16 @@ def test_a_sensor_that_recovers_is_taken_back_however_the_input_is_cut(scene, fa
 def test_a_sound_sensor_is_never_blamed(scene, air):
     (span,) = run(Separator(RATE, Layout(air, 5)), scene.mix).spans
     assert span.status.knows_wearer and not span.status.reason
+
+
+@pytest.mark.parametrize("body", [5, None])
+def test_a_long_time_of_listening_from_cold_opens_no_turn_and_blames_nothing(scene, body):
+    spoken = np.zeros(len(scene.mix), bool)
+    for start, stop in scene.turns:
+        spoken[start - RATE // 8 : stop + RATE // 2] = True
+    pauses = scene.mix[~spoken]
+    tracks = run(Separator(RATE, Layout(NECKBAND.air, body)), np.vstack([pauses, pauses[::-1]] * 8))
+    assert len(tracks.spans) == 1 and not tracks.speaking.any()
 
 
 def test_a_fault_is_remembered_across_a_gap(scene):
@@ -85,9 +101,9 @@ def test_silence_and_doubts_that_come_and_go_change_nothing():
     watch = SensorWatch(states, "ok")
 
     def hear(state, blocks, speech=1):
-        log_odds = 20 * np.array([[name == state for name in states]], np.float32)
+        chances = np.array([[name == state for name in states]], np.float32)
         for _ in range(blocks):
-            watch.hear(Verdict(np.full(1, speech, np.float32), np.ones(1, bool), log_odds))
+            watch.hear(Verdict(np.full(1, speech, np.float32), np.ones(1, bool), chances))
         return watch.health
 
     assert {hear(state, 4) for _ in range(20) for state in ("hum", "sound")} == {"ok"}

@@ -12,4 +12,4 @@ def corpus():
     voice = read(files("neckband.demo") / "voice.flac")[16000:80000]
     noise = np.random.default_rng(0).standard_normal(32000, np.float32)
     pair = np.array([voice, voice + 1e-4 * np.tile(noise, 2)])
-    return Corpus([pair], [voice], [voice], [voice[:30000]], [noise[:5000]], {"traffic": [noise]}, "")
+    return Corpus([[pair]], [voice], [voice], [voice[:30000]], [noise[:5000]], {"traffic": [noise]}, "")

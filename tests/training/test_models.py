@@ -8,7 +8,7 @@ torch = pytest.importorskip("torch")
 
 from neckband.dsp._guided import BINS, CANDIDATES, CUE_BANDS, MARGIN, STEP  # noqa: E402
 from neckband.dsp.guided import BLOCK  # noqa: E402
-from neckband.dsp.guided.activity import LearnedActivity  # noqa: E402
+from neckband.dsp.guided.activity import SPEECH, STATES, LearnedActivity  # noqa: E402
 from neckband.dsp.guided.gain import LearnedGain  # noqa: E402
 from neckband.dsp.guided.model import Model  # noqa: E402
 from neckband.separation.guided import shipped_model  # noqa: E402
@@ -63,8 +63,8 @@ def test_the_engine_runs_the_activity_model_that_training_fits(shape):
     engine = LearnedActivity(Model(shape, exported("activity", trained), {}), EAGER)
     speech, _, sensor = map(np.concatenate, zip(*map(engine, np.split(cues[0].numpy(), 3)), strict=True))
     expected = trained(cues)[0].detach()
-    assert_allclose(speech, expected[:, 0].sigmoid().repeat_interleave(STEP), atol=1e-5)
-    assert_allclose(sensor, expected[:, 1:], atol=1e-4)
+    assert_allclose(speech, expected[:, SPEECH].sigmoid().repeat_interleave(STEP), atol=1e-5)
+    assert_allclose(sensor, expected[:, STATES:].softmax(1), atol=1e-5)
 
 
 @SHAPES

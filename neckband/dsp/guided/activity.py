@@ -10,6 +10,7 @@ from neckband.dsp._guided import CUE_BANDS, CUES, STEP
 from neckband.dsp.guided.layers import Dense, Recurrent
 from neckband.dsp.guided.model import Model
 
+SPEECH, WITNESSED, STATES = range(3)  # the model's outputs; the last is the first of the sensor's states
 PROOF_STEPS, HOLD_STEPS = 8, 4
 # The mouth is never equally loud at three microphones. The model never met such a sound in training.
 LOUDEST, FEW = CUES.index("loudest_microphone"), CUES.index("few_microphones")
@@ -23,8 +24,12 @@ class Caution(NamedTuple):
     certain: float  # opens a turn at once
     likely: float  # opens one after PROOF_STEPS: a talker who breaks a silence seems so until their leak is learned
     possible: float  # keeps it open
-    unwitnessed_odds: float = 0  # taken off the log odds of speech that the body sensor does not seem to hear
-    distant_odds: float = 20  # and this too, if the sound is equally loud at every microphone
+    # With a sensor that is thought to work, the model's second output decides: speech, given a working sensor.
+    # Speech in any state of the sensor then counts too, but with this taken off its log odds.
+    unwitnessed_odds: float | None = None
+    distant_odds: float = (
+        20  # taken off speech that only the air hears, if the sound is equally loud at every microphone
+    )
 
 
 # While the sensor is thought to work, speech that only the air hears is more often a close talker than a new fault.
@@ -37,7 +42,7 @@ class Verdict(NamedTuple):
 
     speech: Floats  # (frame,): the probability that the wearer speaks
     in_turn: Flags  # (frame,)
-    sensor: Floats  # (step, state): the log odds of each of the model's sensor states
+    sensor: Floats  # (step, state): the probability of each of the model's sensor states
 
 
 Activity = Callable[[Floats], Verdict]  # from (step, band, cue)
@@ -79,14 +84,14 @@ class LearnedActivity:
         bands = np.maximum(self._band(cues.reshape(-1, cues.shape[2])), 0)
         groups: Floats = (self._grouping @ bands.reshape(len(cues), CUE_BANDS, -1)).reshape(len(cues), -1)
         log_odds = self._judge(self._memory(np.maximum(self._read(groups), 0)))
-        speech, sensor = log_odds[:, 0], log_odds[:, 1 : 1 + self._states]
+        speech, sensor = log_odds[:, SPEECH], softmax(log_odds[:, STATES : STATES + self._states])
         even = cues[0, 0, FEW] < 1 and np.count_nonzero(cues[..., LOUDEST] < EVEN_LEVEL) >= EVEN_BANDS * len(cues)
         self._distant_blocks = DISTANT_BLOCKS if even else max(self._distant_blocks - 1, 0)
         if self._distant_blocks and self.caution.distant_odds:
-            speech = speech - self.caution.distant_odds * (1 - softmax(sensor)[:, 0])
+            speech = speech - self.caution.distant_odds * (1 - sensor[:, 0])
         probabilities = doubted = sigmoid(speech)
-        if self.caution.unwitnessed_odds and probabilities.max() > self.caution.possible:
-            doubted = sigmoid(speech - self.caution.unwitnessed_odds * (1 - softmax(sensor)[:, 0]))
+        if self.caution.unwitnessed_odds is not None:
+            doubted = sigmoid(np.maximum(log_odds[:, WITNESSED], speech - self.caution.unwitnessed_odds))
         return Verdict(probabilities.repeat(STEP), self._turns(doubted.tolist(), self.caution), sensor)
 
 

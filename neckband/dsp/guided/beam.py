@@ -31,6 +31,7 @@ class Beam:
         self.wearer = np.zeros((_guided.CORRELATIONS + 4 * channels, BINS + 2 * _guided.MARGIN), np.float32)
         self._gain, self._widths = gain, shape.widths[:: _guided.TILE].copy()
         self.running = False
+        self._earlier = np.zeros((len(_guided.CANDIDATES), BINS), np.complex64)  # the frame before a block
         self._late_spectra: Delay[Spectra] = Delay(shape.gain_lookahead, axis=1)
         self._late_candidates: Delay[Spectra] = Delay(shape.gain_lookahead, axis=1)
         self._late_residual: Delay[Floats] = Delay(shape.gain_lookahead)
@@ -47,12 +48,15 @@ class Beam:
             return None, late_turn
         if not was_running:
             self._gain.forget()
+            self._earlier[:] = 0
 
         candidates = np.empty((len(_guided.CANDIDATES), BLOCK, BINS), np.complex64)
         block_rows = np.empty((_guided.BLOCK_ROWS, BINS), np.float32)
         frame_rows = np.empty((_guided.FRAME_ROWS, BLOCK, BINS), np.float32)
         _guided.steer(spectra, self.background.sums, self.wearer, candidates, block_rows, frame_rows)
-        _guided.describe(self._widths, candidates, block_rows, frame_rows, self.wearer, activity, self._gain.features)
+        measured = candidates, block_rows, frame_rows, self._earlier
+        _guided.describe(self._widths, *measured, self.wearer, activity, self._gain.features)
+        self._earlier[:] = candidates[:, -1]
         candidates, residual = (
             self._late_candidates(candidates),
             self._late_residual(frame_rows[_guided.RESIDUAL_POWER]),

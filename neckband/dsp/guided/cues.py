@@ -48,14 +48,15 @@ class Cues:
         self._levels = np.zeros((_guided.LEVEL_ROWS, CUE_BANDS), np.float32)
         self._stale_blocks = 0
 
-    def __call__(self, spectra: Spectra, beam: Beam) -> Floats:
-        """(channel, frame, bin) → (step, band, cue)"""
+    def __call__(self, spectra: Spectra, beam: Beam, prints: Floats) -> tuple[Floats, Floats]:
+        """From (channel, frame, bin): the cues as (step, band, cue), and the block's part in a voiceprint."""
         cues = np.empty((BLOCK // STEP, CUE_BANDS, len(CUES)), np.float32)
         absence = np.empty((BLOCK, CUE_BINS), np.float32)
         learned = self.leak.sums, beam.background.sums, beam.wearer
-        _guided.listen(spectra, *learned, harmonic_combs(), self.mouth, self._agreement, self._levels, cues, absence)
+        memory, heard = (self.mouth, self._agreement, self._levels), np.zeros(prints.shape[1:], np.float32)
+        _guided.listen(spectra, *learned, harmonic_combs(), *memory, prints, heard, cues, absence)
         least, most = FITTING_LOG_SNR
         fits = beam.running or least < sum(cues[-1, :, LOG_SNR].tolist()) / CUE_BANDS < most
         self._stale_blocks = 0 if fits else self._stale_blocks + 1
         self.leak.add(spectra, absence, HASTY_MEMORY_FRAMES if self._stale_blocks > STALE_BLOCKS else MEMORY_FRAMES)
-        return cues
+        return cues, heard

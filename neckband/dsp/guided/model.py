@@ -23,7 +23,7 @@ class Shape(NamedTuple):
     read_units: int  # units of its layer over all the groups
     activity_units: int  # units of its recurrent layer
     activity_lookahead: int  # frames that it hears before it judges one
-    sensor_states: tuple[str, ...]  # its outputs after the first, which is speech; the working state comes first
+    sensor_states: tuple[str, ...]  # its outputs after those for speech; the working state comes first
     features: tuple[str, ...]  # the gain model's inputs at each position
     pooling: tuple[tuple[int, int], ...]  # its axis, from the lowest bin up: (positions, bins in each)
     channels: int

@@ -10,6 +10,7 @@ from neckband.dsp.guided.beam import Beam
 from neckband.dsp.guided.cues import Cues
 from neckband.dsp.guided.gain import Gain
 from neckband.dsp.guided.model import Shape
+from neckband.dsp.guided.voiceprints import OWN, RIVAL, Voiceprints
 from neckband.dsp.stft import DC_BINS
 
 
@@ -27,17 +28,20 @@ class Stages:
 
     def __init__(self, channels: int, shape: Shape, activity: Activity, gain: Gain) -> None:
         self._cues, self._activity, self._beam = Cues(channels), activity, Beam(channels, shape, gain)
-        self._unjudged: deque[Spectra] = deque()
+        self._prints = Voiceprints(channels)
+        self._unjudged: deque[tuple[Spectra, Floats]] = deque()
         self._lookahead = shape.activity_lookahead
 
     def __call__(self, spectra: Spectra) -> Judged | None:
         """Takes over a block of (channel, frame, bin). None until the lookahead is full."""
         spectra[..., :DC_BINS] = 0
-        verdict = self._activity(self._cues(spectra, self._beam))
-        self._unjudged.append(spectra)
+        cues, heard = self._cues(spectra, self._beam, self._prints.sums)
+        verdict = self._activity(cues)
+        self._unjudged.append((spectra, heard))
         if len(self._unjudged) * BLOCK <= self._lookahead:
             return None
-        spectra = self._unjudged.popleft()
+        spectra, heard = self._unjudged.popleft()
+        self._prints.learn(heard, verdict)
         return Judged(spectra, verdict, *self._beam(spectra, verdict.speech, verdict.in_turn))
 
     def adaptation(self) -> dict[str, Floats]:
@@ -47,4 +51,6 @@ class Stages:
             "mouth": self._cues.mouth,
             "background": self._beam.background.sums,
             "wearer": self._beam.wearer,
+            "own_voiceprint": self._prints.sums[OWN],
+            "rival_voiceprint": self._prints.sums[RIVAL],
         }

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neckband.dsp._guided import BINS, CORRELATIONS, CUE_BINS, MARGIN, PITCH_BINS, STEP, TILE
+from neckband.dsp._guided import BINS, CORRELATIONS, CUE_BINS, MARGIN, PITCH_BINS, PITCHES, STEP, TILE
 
 BAND_EDGES = np.array([*range(0, 64, 8), *range(64, 128, 16), *range(128, 257, 32)])
 STEERING_PRIOR = 0.4
@@ -131,6 +131,7 @@ def body_cues(x, leak, wearer, combs, memory):
     for product in means(stepped(z[:-1] * key.conj()), np.arange(0, CUE_BINS + 1, TILE)).swapaxes(0, 1):
         agreements.append(agreement := 0.64 * agreement + 0.36 * product)
     residual, usual = banded(snr * noise), means(wearer.usual(wearer.raw_body, noise), BAND_EDGES)
+    whole_body = means(power(x[-1]).mean(0), BAND_EDGES)
     cues = {
         "residual_snr": log_ratio(banded(snr) + 0.03),
         "residual_log_snr": 0.2 * banded(np.log2(snr + 0.1)),
@@ -140,6 +141,7 @@ def body_cues(x, leak, wearer, combs, memory):
         "periodicity": (np.log2(1 + stepped(snr)[:, :PITCH_BINS]) @ combs).max(1, keepdims=True),
         "body_rise": log_ratio(banded(power(x[-1]) / leak[:, -1, -1].real) + 0.03),
         "body_over_residual": log_ratio(banded(power(x[-1])), residual),
+        "body_steadiness": 0.5 * nearness_to_one(means(np.abs(x[-1]).mean(0) ** 2, BAND_EDGES) / whole_body),
         "agreement": 5 * np.sqrt(means(power(np.array(agreements)).sum(1) / air, BAND_EDGES // TILE)),
         "agreement_at_mouth": 2 * banded((np.einsum("mtf,mf->tf", z[:-1], direction.conj()) * key.conj()).real),
         "air_snr": log_ratio(banded(air_snr) + 0.03),
@@ -192,6 +194,64 @@ def air_cues(x, background, wearer):
     return cues
 
 
+class Voiceprint:
+    """A voiceprint's rows by name. Those that are compared bin by bin are means over five neighbours."""
+
+    def __init__(self, rows):
+        raw = rows[:, MARGIN:-MARGIN].astype(float)
+        near = np.mean([np.roll(rows, shift, 1) for shift in range(-2, 3)], axis=0)[:, MARGIN:-MARGIN]
+        self.raw_loud, self.power, self.floor, self.blocks = raw[0], raw[1], raw[3, :16], raw[4, 0]
+        self.loud, self.loud_steering = near[0], near[5::2] + 1j * near[6::2]
+        self.bin_odds = (near[0] + 0.5) / (raw[0].mean() + 0.5)
+        self.pitch_odds = (near[2, :PITCHES] + 0.5) / (raw[2, :PITCHES].mean() + 0.5)
+
+    def steering(self, prior):
+        return (self.loud_steering + 0.5 * prior) / (self.loud + 0.5)
+
+
+def voiceprint_cues(x, background, body_noise, wearer, combs, own, rival):
+    """The cues, and the block's rows in a voiceprint."""
+    steady, air = beam(background, wearer.settled, x), len(x) - 1
+    z, snr = whitened(background, x[:-1]), power(steady.output) / steady.noise
+    total = power(z).sum(0)
+
+    def across(steering):
+        u = whitened(background, steering)
+        return total - power(np.einsum("mtf,mf->tf", z, u.conj())) / power(u).sum(0)
+
+    def over(voiceprint, prior):
+        usual = means(voiceprint.power + prior, BAND_EDGES) / (voiceprint.blocks + 1)
+        return log_ratio(banded(power(steady.output)), usual)
+
+    def known(voiceprint):
+        return 2 / (1 + 8 / means(voiceprint.raw_loud, BAND_EDGES))
+
+    own_steering = own.steering(steady.steering[:-1] / steady.steering[0])
+    across_own, across_rival = across(own_steering), across(rival.steering(own_steering))
+    loud = snr**2 / (snr**2 + 16**2) * snr / (total + 1e-3)
+    matches = np.log2(1 + stepped(snr)[:, :PITCH_BINS]) @ combs
+    best = matches.max(1, keepdims=True).clip(0)
+    votes = (matches - 0.85 * best).clip(0) * best / 0.15
+    floor = 0.2 * np.log2(means(body_noise, BAND_EDGES))
+    cues = {
+        "own_share": (air > 1) * 0.5 * banded(np.log2(1 + (total - across_own) / (across_own + 0.5))),
+        "own_over_rival": (air > 1) * 2 * banded(np.log2((across_rival + 1) / (across_own + 1))),
+        "mouth_over_own": over(own, wearer.usual(wearer.raw_voice, steady.noise)),
+        "mouth_over_rival": over(rival, steady.noise),
+        "loud_share": 3 * banded(loud),
+        "loud_likeness": 3 * banded(loud * np.log2(own.bin_odds / rival.bin_odds)),
+        "air_periodicity": best,
+        "pitch_likeness": 0.5 * (votes @ np.log2(own.pitch_odds / rival.pitch_odds) / (votes.sum(1) + 1))[:, None],
+        "body_floor_change": (own.blocks * floor - own.floor) / (own.blocks + 4),
+        "own_known": known(own),
+        "rival_known": known(rival),
+    }
+    steering = np.sum(x[:-1] * loud / steady.output, axis=1)
+    parts = np.stack([steering.real, steering.imag], axis=1).reshape(-1, CUE_BINS)
+    rows = [loud.sum(0), power(steady.output).mean(0), votes.sum(0), floor, [1], *parts]
+    return cues, np.array([np.pad(row, (MARGIN, MARGIN + CUE_BINS - len(row))) for row in rows])
+
+
 def changes(x, levels):
     """The body's and the air's log power against their fading means, and those means afterwards."""
     logs = 0.2 * np.log2(banded(np.array([power(x[-1]), power(x[:-1]).mean(0)])))
@@ -203,14 +263,17 @@ def changes(x, levels):
     return dict(zip(("body_change", "air_change"), np.swapaxes(found, 0, 1), strict=True)), np.vstack([mean, weight])
 
 
-def listen(spectra, leak, background, wearer, combs, memory):
-    """Each cue by name as (step, band), each frame's weight in the leak, and the memory afterwards."""
+def listen(spectra, leak, background, wearer, combs, memory, prints):
+    """Each cue by name as (step, band), each frame's weight in the leak, the memory afterwards, and the voiceprint."""
     x = spectra[..., :CUE_BINS]
-    of_body, absence, mouth, agreement = body_cues(x, covariance(leak, x), wearer, combs, memory)
+    leak, background = covariance(leak, x), covariance(background, spectra)[:CUE_BINS]
+    of_body, absence, mouth, agreement = body_cues(x, leak, wearer, combs, memory)
     of_change, levels = changes(x, memory.levels)
-    cues = of_body | of_change | air_cues(x, covariance(background, spectra)[:CUE_BINS], wearer)
+    of_prints, heard = voiceprint_cues(x, background, residual_noise(leak), wearer, combs, *map(Voiceprint, prints))
+    cues = of_body | of_change | of_prints | air_cues(x, background, wearer)
     cues |= {"novice": wearer.inexperience, "few_microphones": 2 / (len(x) - 1), "band_place": np.arange(16) / 8 - 1}
-    return {name: np.clip(cue, -4, 4) for name, cue in cues.items()}, absence, CueMemory(mouth, agreement, levels)
+    held = {name: np.clip(cue, -4, 4) for name, cue in cues.items()}
+    return held, absence, CueMemory(mouth, agreement, levels), heard
 
 
 def steer(spectra, background, wearer):
@@ -244,7 +307,28 @@ def steer(spectra, background, wearer):
     return candidates, block, frames
 
 
-def describe(widths, candidates, block, frames, wearer, activity):
+def phase_features(widths, candidates, earlier):
+    """Zero wherever a position pools several bins."""
+    bins = np.cumsum(widths) - widths
+
+    def unit(values):
+        return (values / np.abs(values))[:, bins] * (widths == 1)
+
+    def advance(name):
+        before = np.vstack([earlier[name], candidates[name][:-1]])
+        return unit(candidates[name] * before.conj() * (-1j) ** np.arange(BINS))
+
+    padded = np.pad(candidates["beam"], ((0, 0), (1, 1)))
+    steps = padded[:, 1:] * padded[:, :-1].conj()
+    turns = {"advance": advance("beam"), "body_advance": advance("from_body")}
+    turns["slope"] = unit(-steps[:, 1:] - steps[:, :-1])
+    features = {"advance_agreement": (turns["advance"] * turns["body_advance"].conj()).real}
+    for name, turn in turns.items():
+        features |= {f"{name}_cosine": turn.real, f"{name}_sine": turn.imag}
+    return features
+
+
+def describe(widths, candidates, block, frames, earlier, wearer, activity):
     """Each feature by name as (frame, position), from what `steer` gives."""
     edges = np.concatenate([[0], np.cumsum(widths)])
     powers = {name: means(power(values), edges) for name, values in candidates.items()}
@@ -275,7 +359,7 @@ def describe(widths, candidates, block, frames, wearer, activity):
     for prefix, name in ("agile", "agile_beam"), ("body", "from_body"), ("reference", "reference"):
         cosine = means(candidates[name] * candidates["beam"].conj(), edges) / np.sqrt(powers[name] * powers["beam"])
         features |= {f"{prefix}_cosine": cosine.real, f"{prefix}_sine": cosine.imag}
-    return features
+    return features | phase_features(widths, candidates, earlier)
 
 
 def blend(widths, candidates, weights):

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from neckband.dsp import _guided
 from neckband.dsp._guided import BINS, CANDIDATES, CORRELATIONS, CUE_BANDS, CUE_BINS, CUES, FEATURES, MARGIN, STEP, TILE
 from neckband.dsp.guided.cues import harmonic_combs
+from neckband.dsp.guided.voiceprints import Voiceprints
 from tests.dsp.guided import oracle
 
 CHANNELS = pytest.mark.parametrize("channels", range(2, 9))
@@ -81,14 +82,18 @@ def packed(memory):
 @CHANNELS
 def test_every_cue_and_all_that_the_cues_remember(channels):
     rng = np.random.default_rng(channels)
-    spectra, wearer = mixed(rng, channels, FRAMES), learned_wearer(rng, channels)
+    spectra, wearer = 2 * mixed(rng, channels, FRAMES), learned_wearer(rng, channels)
     learned = [learned_background(rng, channels, bins) for bins in (CUE_BINS, BINS)]
     air, tiles = channels - 1, CUE_BINS // TILE
     memory = oracle.CueMemory(noise(rng, air, CUE_BINS), 0.1 * noise(rng, air, tiles), rng.random((3, CUE_BANDS)))
     cues, absence, kept = empty(FRAMES // STEP, CUE_BANDS, len(CUES)), empty(FRAMES, CUE_BINS), packed(memory)
-    _guided.listen(spectra, *learned, wearer, harmonic_combs(), *kept, cues, absence)
+    prints = rng.uniform(0, 3, Voiceprints(channels).sums.shape).astype(np.float32)
+    prints[:, _guided.LOUD_STEERING :] -= 1.5
+    heard, combs = np.zeros_like(prints[0]), harmonic_combs()
+    _guided.listen(spectra, *learned, wearer, combs, *kept, prints, heard, cues, absence)
 
-    named, weights, memory = oracle.listen(spectra, *learned, oracle.Wearer(wearer), harmonic_combs(), memory)
+    named, weights, memory, rows = oracle.listen(spectra, *learned, oracle.Wearer(wearer), combs, memory, prints)
+    assert_allclose(heard, rows, rtol=2e-3, atol=1e-3)
     assert_each_close(cues.transpose(2, 0, 1), named, CUES, 1e-3)
     assert_allclose(absence, weights, rtol=1e-3)
     for found, expected in zip(kept, packed(memory), strict=True):
@@ -108,8 +113,10 @@ def test_every_feature_and_the_margins_are_left_alone(tile_widths):
     rng, widths = np.random.default_rng(0), tile_widths.repeat(TILE)
     found, expected, wearer = steered(rng, 6)
     activity, features = rng.random(FRAMES, np.float32), empty(FRAMES, len(FEATURES), len(widths) + 2 * MARGIN)
-    _guided.describe(tile_widths, *found, wearer, activity, features)
-    named = oracle.describe(widths, *expected, oracle.Wearer(wearer), activity)
+    earlier = noise(rng, len(CANDIDATES), BINS)
+    _guided.describe(tile_widths, *found, earlier, wearer, activity, features)
+    earlier = dict(zip(CANDIDATES, earlier, strict=True))
+    named = oracle.describe(widths, *expected, earlier, oracle.Wearer(wearer), activity)
     assert_each_close(features[..., MARGIN:-MARGIN].swapaxes(0, 1), named, FEATURES, 2e-3)
     assert not features[..., :MARGIN].any() and not features[..., -MARGIN:].any()
 

@@ -42,7 +42,7 @@ SECTIONS = [name for names in TOPICS.values() for name in names]
 INTRODUCTION = """\
 # Benchmarks
 
-One command measures everything on this page, peers included, and rewrites it. Allow an hour. `AUDIO` is a
+One command measures everything on this page, peers included, and rewrites it. Allow an hour or more. `AUDIO` is a
 [folder of voices and noises](training-data.md#the-audio-folder).
 
 ```sh
@@ -53,6 +53,7 @@ scripts/install benchmarks time strace asterisk-moh-opsound-wav
 Rendered scenes and the slowest separations are kept in `build/benchmarks`. Delete it to make them again.
 
 - **Hardware:** {machine}. Times are CPU time on one thread unless they say otherwise.
+  The machine was busy with other work, so a time may be off by a third or more.
 - **The scenes are partly modelled.** The voices, body signals and noises are real recordings. The rooms, the neckband's
   acoustics and the leak into the body sensor are simulated. No real neckband has been measured.
 - **ARM figures are QEMU instruction counts, or estimates from them.** None comes from a board.

@@ -9,7 +9,6 @@ from training.corpus import Corpus
 from training.signals import (
     Rng,
     add_at,
-    coloured,
     draw,
     faded,
     gain,
@@ -21,7 +20,7 @@ from training.signals import (
     wander,
 )
 from training.sounds import other_voices, strung
-from training.voices import Wearer
+from training.voices import Wearer, with_own_timbre
 
 
 class Manner(NamedTuple):
@@ -111,6 +110,5 @@ def replies(corpus: Corpus, events: list[Event], length: int, rng: Rng) -> np.nd
         start, stop = max(0, start + samples(rng.uniform(-0.3, 0.6))), stop - samples(rng.uniform(-0.3, 0.6))
         if stop > start and rng.random() < 0.85:
             add_at(floor, start, faded(stop - start, 400))
-    voice = sped(pick(other_voices(corpus, rng), rng), rng, 1.2)
-    voice = coloured(voice, rng, 3, low=log_uniform(rng, 25, 130), tilt_db=rng.uniform(-2, 2.5))  # as the wearer's is
+    voice = with_own_timbre(sped(pick(other_voices(corpus, rng), rng), rng, 1.2), rng)
     return unit_rms(strung([voice], length, rng, 1.08)) * floor.clip(0, 1)

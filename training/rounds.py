@@ -40,10 +40,11 @@ def new_examples(
             yield again.activity, gain_example(again.gain) if for_gain else None
 
 
-def listening_examples(corpus: Corpus, model: Model, scenes: int, rng: Rng) -> Iterator[ActivityExample]:
+def listening_examples(corpus: Corpus, model: Model, scenes: int, rng: Rng) -> list[ActivityExample]:
     """Scenes whose wearer says nothing: from cold, and again with what that taught, as if it had gone on."""
+    examples = []
     for _ in range(scenes):
         scene = mixture(corpus, rng, fault=draw(LISTENING_FAULTS, rng), setting=LISTENING)
         first = watched(scene, model, {}, rng)
-        yield first.activity
-        yield watched(begun_later(scene, rng), model, first.learned, rng).activity
+        examples += [first.activity, watched(begun_later(scene, rng), model, first.learned, rng).activity]
+    return examples

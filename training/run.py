@@ -22,7 +22,6 @@ from training.examples import TRUE_TURN_ROUNDS, ActivityExample, GainExample
 from training.fitting import Fitter, activity_loss, gain_loss
 from training.models import SHAPE, ActivityModel, GainModel, exported
 from training.rounds import listening_examples, new_examples
-from training.signals import Rng
 
 GAIN_ROUNDS = 2  # whose examples are kept, at about 2 GB each
 FINISHING_SHARE = 0.5  # of the last fit's change that is kept. All of it makes the air slow to find a wearer from cold
@@ -56,10 +55,6 @@ def fit_gain(pickled: bytes, files: list[Path], steps: int, seed: list[int]) -> 
         return pickled, "had nothing to learn from"
     news = fitter.fit(gain_loss, kept, _gain_examples[files[-1]] or kept, steps, np.random.default_rng(seed))
     return pickle.dumps(fitter), news
-
-
-def _all_listening_examples(corpus: Corpus, model: Model, scenes: int, rng: Rng) -> list[ActivityExample]:
-    return list(listening_examples(corpus, model, scenes, rng))
 
 
 def read_examples(file: Path) -> list[Any]:
@@ -126,7 +121,7 @@ class Run:
         """
         recipe, model, rng = self._recipe, self.model, np.random.default_rng([self._recipe.seed, 0])
         job = self._corpus, model, recipe.finishing_scenes, np.random.default_rng([recipe.seed, 0, 1])
-        listening = self._second.submit(_all_listening_examples, *job)
+        listening = self._second.submit(listening_examples, *job)
         examples = [example for example, _ in new_examples(self._corpus, model, recipe.finishing_scenes, rng)]
         examples += listening.result()
         activity = self._fitters["activity"].model

@@ -72,6 +72,11 @@ def whispered(pair: np.ndarray, shared: float, rng: Rng) -> np.ndarray:
     return levelled(coloured(out, rng, 1, low=rng.uniform(300, 700)))
 
 
+def with_own_timbre(voice: np.ndarray, rng: Rng) -> np.ndarray:
+    """For wearers and their partners alike, so that timbre alone cannot tell them apart."""
+    return coloured(voice, rng, 3, low=log_uniform(rng, 25, 130), tilt_db=rng.uniform(-2, 2.5))
+
+
 class Wearer:
     """One person with one body sensor. All that they utter is at about 1 in the air."""
 
@@ -87,7 +92,7 @@ class Wearer:
         if rng.random() < DEEP_SHARE:
             shelf = np.interp(HZ, [90, 250], [rng.uniform(3, 14), 0])
             pair = convolved(pair, fft.irfft(minimum_phase(shelf / 8.686)))
-        air = coloured(pair[0], rng, 3, low=log_uniform(rng, 25, 130), tilt_db=rng.uniform(-2, 2.5))
+        air = with_own_timbre(pair[0], rng)
         self.pair = levelled(np.array([air, pair[1]]))
         self._shared_breath = pick([1, 0, rng.uniform(0, 1)], rng)
         self._real_murmurs = rng.random() < 0.6

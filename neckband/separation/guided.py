@@ -96,7 +96,7 @@ class Guided:
         return padded
 
     def _lasting(self) -> dict[str, Floats]:
-        """The rival's voiceprint describes bystanders, so it never leaves memory."""
+        """The rival's voiceprint describes bystanders, so `save` leaves it out."""
         return {name: array for name, array in self._stages.adaptation().items() if name != "rival_voiceprint"}
 
     def save(self) -> bytes:

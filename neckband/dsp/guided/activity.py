@@ -27,9 +27,8 @@ class Caution(NamedTuple):
     # With a sensor that is thought to work, the model's second output decides: speech, given a working sensor.
     # Speech in any state of the sensor then counts too, but with this taken off its log odds.
     unwitnessed_odds: float | None = None
-    distant_odds: float = (
-        20  # taken off speech that only the air hears, if the sound is equally loud at every microphone
-    )
+    # Taken off speech that only the air hears, if the sound is equally loud at every microphone.
+    distant_odds: float = 20
 
 
 # While the sensor is thought to work, speech that only the air hears is more often a close talker than a new fault.
